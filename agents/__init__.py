@@ -1,0 +1,27 @@
+"""The shipped agents, and the parts that they are assembled from."""
+
+from ginrl.agents.dqn import DQN
+from ginrl.agents.networks import MLP, FourierBasis, ImpalaNetwork, NatureNetwork, Network
+from ginrl.agents.optimizers import SGD, Adam, Optimizer, RMSProp
+from ginrl.agents.ppo import PPO
+from ginrl.agents.replay import Prioritized, Replay, Sampler, Uniform
+from ginrl.agents.sac import SAC
+
+__all__ = [
+    "DQN",
+    "MLP",
+    "PPO",
+    "SAC",
+    "SGD",
+    "Adam",
+    "FourierBasis",
+    "ImpalaNetwork",
+    "NatureNetwork",
+    "Network",
+    "Optimizer",
+    "Prioritized",
+    "RMSProp",
+    "Replay",
+    "Sampler",
+    "Uniform",
+]

@@ -1,0 +1,57 @@
+"""Exploration rules: from Q-values to actions."""
+
+import abc
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ginrl.config.hints import Fraction, Whole
+from ginrl.config.registry import configurable
+
+
+@dataclass(slots=True)
+class Choice:
+    """One action to be chosen in each of `count` environments."""
+
+    q_values: Callable[[], np.ndarray]  # [count, num_actions]. Calling it runs the network.
+    count: int
+    num_actions: int
+    rng: np.random.Generator
+    step: int | None  # Since the warm-up's end, so negative during it. None in evaluation.
+
+
+class Exploration(abc.ABC):
+    """A plain function of the same argument will do as well."""
+
+    @abc.abstractmethod
+    def __call__(self, choice: Choice) -> np.ndarray:
+        """Returns actions [count]."""
+
+
+@configurable
+class EpsilonGreedy(Exploration):
+    """A random action with probability ε, and otherwise the best.
+
+    Attributes:
+        epsilon_train: ε is 1 in the warm-up, and then falls linearly to this.
+        epsilon_eval: ε in evaluation.
+        epsilon_decay_period: the steps of that fall. With 0, ε is constant from the first step.
+    """
+
+    epsilon_train: Fraction = 0.01
+    epsilon_eval: Fraction = 0.001
+    epsilon_decay_period: Whole = 250_000
+
+    def epsilon(self, step: int | None) -> float:
+        if step is None:
+            return self.epsilon_eval
+        left = 1 - step / self.epsilon_decay_period if self.epsilon_decay_period else 0
+        return self.epsilon_train + (1 - self.epsilon_train) * min(1, max(0, left))
+
+    def __call__(self, choice: Choice) -> np.ndarray:
+        explores = choice.rng.random(choice.count) < self.epsilon(choice.step)
+        if not explores.any():
+            return choice.q_values().argmax(axis=1)
+        random = choice.rng.integers(choice.num_actions, size=choice.count)
+        return random if explores.all() else np.where(explores, random, choice.q_values().argmax(1))

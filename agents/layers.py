@@ -1,0 +1,51 @@
+"""Layers and initial weights that Flax lacks."""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+Layer = Callable[[int], Callable[[jax.Array], jax.Array]]  # Makes a dense layer of some width.
+
+Initializer = Literal["xavier", "rainbow", "he", "lecun", "orthogonal"]
+INITIALIZERS: dict[Initializer, nn.initializers.Initializer] = {
+    "xavier": nn.initializers.xavier_uniform(),
+    "rainbow": nn.initializers.variance_scaling(1 / math.sqrt(3), "fan_in", "uniform"),
+    "he": nn.initializers.he_uniform(),
+    "lecun": nn.initializers.lecun_normal(),
+    "orthogonal": nn.initializers.orthogonal(math.sqrt(2)),
+}
+
+
+class NoisyDense(nn.Module):
+    """A dense layer with learned, factorised Gaussian noise (Fortunato et al., 2018).
+
+    A batch shares one draw from the "noise" stream. Without that stream there is no noise.
+    """
+
+    features: int
+    initial_noise: float
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        bound = 1 / math.sqrt(x.shape[-1])
+
+        def weights(name: str, *shape: int) -> tuple[jax.Array, jax.Array]:
+            mean = self.param(name, jax.random.uniform, shape, jnp.float32, -bound, bound)
+            spread = nn.initializers.constant(self.initial_noise * bound)
+            return mean, self.param(f"{name}_noise", spread, shape)
+
+        def noise(size: int) -> jax.Array:
+            draw = jax.random.normal(self.make_rng("noise"), (size,))
+            return jnp.sign(draw) * jnp.sqrt(jnp.abs(draw))
+
+        kernel, kernel_noise = weights("kernel", x.shape[-1], self.features)
+        bias, bias_noise = weights("bias", self.features)
+        y = x @ kernel + bias
+        if not self.has_rng("noise"):
+            return y
+        # Scaling inputs and outputs spares building the noisy matrix.
+        return y + ((x * noise(x.shape[-1])) @ kernel_noise + bias_noise) * noise(self.features)

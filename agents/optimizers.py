@@ -1,0 +1,125 @@
+"""Optimizers, on Optax."""
+
+import abc
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import optax
+
+from ginrl.config.hints import Count, Decay, NonNegative, Positive
+from ginrl.config.registry import configurable
+
+
+class Trainable(NamedTuple):
+    """Parameters, with their optimizer's state."""
+
+    params: Any
+    moments: optax.OptState
+
+
+@dataclass(frozen=True, kw_only=True)
+class Optimizer(abc.ABC):
+    """Turns gradients into new parameters.
+
+    Attributes:
+        learning_rate: the size of a step.
+        anneal_steps: if set, the rate falls linearly to 0 over this many gradient steps.
+        max_gradient_norm: if set, a longer gradient is scaled down to this length.
+    """
+
+    learning_rate: Positive = 6.25e-5
+    anneal_steps: Count | None = None
+    max_gradient_norm: Positive | None = None
+
+    @abc.abstractmethod
+    def transformation(self, learning_rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
+        """Returns the Optax optimizer for this rate."""
+
+    def start(self, params: Any) -> Trainable:
+        return Trainable(params, self._chain.init(params))
+
+    def step(self, trainable: Trainable, gradients: Any) -> Trainable:
+        updates, moments = self._chain.update(gradients, trainable.moments, trainable.params)
+        return Trainable(optax.apply_updates(trainable.params, updates), moments)
+
+    @functools.cached_property
+    def _chain(self) -> optax.GradientTransformation:
+        rate: optax.ScalarOrSchedule = self.learning_rate
+        if self.anneal_steps:
+            rate = optax.linear_schedule(self.learning_rate, 0.0, self.anneal_steps)
+        clip = [optax.clip_by_global_norm(self.max_gradient_norm)] if self.max_gradient_norm else []
+        return optax.chain(*clip, self.transformation(rate))
+
+
+@configurable
+class Adam(Optimizer):
+    """Adam (Kingma and Ba, 2015).
+
+    Attributes:
+        beta1: the decay of the mean gradient.
+        beta2: the decay of the mean squared gradient.
+        eps: added to the denominator.
+        eps_before_correction: adds it before the bias correction, as TensorFlow 1 does.
+    """
+
+    beta1: Decay = 0.9
+    beta2: Decay = 0.999
+    eps: Positive = 1.5e-4
+    eps_before_correction: bool = False
+
+    def transformation(self, learning_rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
+        if not self.eps_before_correction:
+            return optax.adam(learning_rate, self.beta1, self.beta2, self.eps)
+        scheduled = optax.inject_hyperparams(optax.adam, static_args=("b1", "b2", "eps_root"))
+        return scheduled(
+            learning_rate,
+            self.beta1,
+            self.beta2,
+            eps=lambda count: self.eps / jnp.sqrt(1 - self.beta2 ** (count + 1)),
+        )
+
+
+@configurable
+class RMSProp(Optimizer):
+    """RMSProp with epsilon under the root. The defaults are DQN's, as TensorFlow 1 computes them.
+
+    Attributes:
+        decay: of the running means.
+        eps: added under the root.
+        centered: divides by the gradient's deviation, and not by its root mean square.
+        momentum: of the steps.
+        initial_scale: the mean square at the start: 1 in TensorFlow 1, and 0 in Optax.
+    """
+
+    learning_rate: Positive = 2.5e-4
+    decay: Decay = 0.95
+    eps: Positive = 1e-5
+    centered: bool = True
+    momentum: Decay = 0.0
+    initial_scale: NonNegative = 1.0
+
+    def transformation(self, learning_rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
+        return optax.rmsprop(
+            learning_rate,
+            self.decay,
+            self.eps,
+            self.initial_scale,
+            centered=self.centered,
+            momentum=self.momentum or None,
+        )
+
+
+@configurable
+class SGD(Optimizer):
+    """Plain gradient descent.
+
+    Attributes:
+        momentum: of the steps.
+    """
+
+    momentum: Decay = 0.0
+
+    def transformation(self, learning_rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
+        return optax.sgd(learning_rate, self.momentum or None)

@@ -1,0 +1,52 @@
+"""A reinforcement-learning experiment runner that fits a laptop and resumes exactly."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ginrl.api import Check, check, train
+    from ginrl.config.registry import configurable
+    from ginrl.envs.base import Ending, Environment, Simulator, Task
+    from ginrl.envs.player import Step
+    from ginrl.errors import Failed, Interrupted, Refused
+    from ginrl.experiment.agent import Agent
+    from ginrl.replay import ReplayStore
+
+__all__ = [
+    "Agent",
+    "Check",
+    "Ending",
+    "Environment",
+    "Failed",
+    "Interrupted",
+    "Refused",
+    "ReplayStore",
+    "Simulator",
+    "Step",
+    "Task",
+    "check",
+    "configurable",
+    "train",
+]
+
+# Each name is imported when it is first used, so that `ginrl --help` does not wait for JAX.
+_HOMES = {
+    "api": ["Check", "check", "train"],
+    "config.registry": ["configurable"],
+    "envs.base": ["Ending", "Environment", "Simulator", "Task"],
+    "envs.player": ["Step"],
+    "errors": ["Failed", "Interrupted", "Refused"],
+    "experiment.agent": ["Agent"],
+    "replay": ["ReplayStore"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"ginrl.{module}"), name)
+    raise AttributeError(f"module 'ginrl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,7 @@
+"""`python -m ginrl`."""
+
+import sys
+
+from ginrl.cli import main
+
+sys.exit(main())

@@ -1,0 +1,125 @@
+"""Training and checking from Python. The commands are thin calls to these."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ginrl.config.read import PathLike
+from ginrl.experiment.folder import RunFolder
+from ginrl.experiment.progress import Progress, default_progress
+
+if TYPE_CHECKING:
+    from ginrl.experiment.launch import Launch
+
+Files = PathLike | Sequence[PathLike]
+Bindings = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Check:
+    """What a valid config resolves to, and what it will need.
+
+    Attributes:
+        config: every value under its native name, such as "Replay.capacity".
+        notes: bindings without effect, and whatever else is worth knowing.
+        ram_bytes: the expected peak.
+        disk_bytes: the most that the run folder will take.
+        seconds: a rough figure for the whole run, on a CPU.
+        gin: the complete config, as a gin file.
+        summary: the above for people, beside what the machine has.
+    """
+
+    agent: str
+    environment: str
+    config: dict[str, Any]
+    notes: list[str]
+    ram_bytes: int
+    disk_bytes: int
+    seconds: float
+    gin: str
+    summary: str
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+def check(
+    gin_files: Files = (), gin_bindings: Bindings = (), *, base_dir: PathLike | None = None
+) -> Check:
+    """Validates a config and forecasts its run, writing nothing. Raises Refused.
+
+    With `base_dir`, it checks that folder's disk, and any run that is there to be continued.
+    """
+    folder = None if base_dir is None else RunFolder(base_dir)
+    return _describe(_prepare(folder, gin_files, gin_bindings), folder)
+
+
+def train(
+    base_dir: PathLike,
+    gin_files: Files = (),
+    gin_bindings: Bindings = (),
+    *,
+    progress: Progress | None = None,
+) -> Path:
+    """Starts the run in `base_dir`, or continues it, and returns the folder once it has finished.
+
+    With no files, the bindings apply to the run's saved config.
+
+    Raises:
+        Refused: before anything is written.
+        Failed: for a fault with a known cause. The last checkpoint is kept.
+        Interrupted: a KeyboardInterrupt, after saving on Ctrl-C or SIGTERM.
+    """
+    folder, progress = RunFolder(base_dir), progress or default_progress()
+    with contextlib.ExitStack() as stack:
+        if existed := folder.holds_run():
+            stack.enter_context(folder.locked())
+        launch = _prepare(folder, gin_files, gin_bindings)
+        if not existed:
+            stack.enter_context(folder.locked())
+            if folder.holds_run():  # Another process came and went meanwhile.
+                launch = _prepare(folder, gin_files, gin_bindings)
+        progress.say(_describe(launch, folder).summary)
+
+        from ginrl.experiment.session import run_session
+
+        run_session(folder, launch, progress)
+    return folder.path
+
+
+def listed(items: Any) -> list[Any]:
+    """Takes one file or binding where a list of them is meant."""
+    return list(items) if isinstance(items, Sequence) and not isinstance(items, str) else [items]
+
+
+def _prepare(folder: RunFolder | None, gin_files: Files, gin_bindings: Bindings) -> "Launch":
+    # JAX takes a second to import, which a refusal over the folder need not wait for.
+    from ginrl.experiment.launch import prepare
+
+    return prepare(folder, listed(gin_files), listed(gin_bindings))
+
+
+def _describe(launch: "Launch", folder: RunFolder | None) -> Check:
+    from ginrl.experiment.forecast import summary
+
+    experiment, need = launch.experiment, launch.forecast
+    runner, agent = experiment.runner, type(experiment.agent).__name__
+    lines = [
+        f"{agent} on {experiment.environment.title}: {runner.num_iterations:,} × "
+        f"{runner.training_steps:,} steps, seed {runner.seed}",
+        summary(need, folder.path if folder else Path.cwd()),
+        *(f"Note: {note}" for note in experiment.notes),
+    ]
+    return Check(
+        agent=agent,
+        environment=experiment.environment.title,
+        config=experiment.config.plain_values(),
+        notes=list(experiment.notes),
+        ram_bytes=need.ram_bytes,
+        disk_bytes=need.disk_bytes,
+        seconds=round(need.seconds, 1),
+        gin=experiment.config.text(),
+        summary="\n".join(lines),
+    )

@@ -1,0 +1,45 @@
+"""The `ginrl` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import importlib
+import io
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+
+from ginrl.errors import Failed, Interrupted, Refused
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 when done, 2 if refused, 1 if it failed, and 128 + N after signal N."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A pipe on Windows cannot take every letter.
+            stream.reconfigure(errors="backslashreplace")
+    arguments = build_parser().parse_args(argv)
+    try:
+        return arguments.run(arguments) or 0
+    except Refused as refusal:
+        print(f"ginrl did not start.\n\n{refusal}", file=sys.stderr)
+        return 2
+    except Failed as failure:
+        print(f"ginrl stopped. {failure}", file=sys.stderr)
+        return 1
+    except Interrupted as interruption:
+        return 128 + interruption.signal_number
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ginrl", description="Run reinforcement-learning experiments from gin files."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    for _, name, _ in pkgutil.iter_modules(__path__):
+        module = importlib.import_module(f"{__name__}.{name}")
+        if hasattr(module, "run"):
+            command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+            command.set_defaults(run=module.run)
+            module.add_arguments(command)
+    return parser

@@ -1,0 +1,143 @@
+"""What an environment provides, and what an agent is told about it."""
+
+import abc
+import enum
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from ginrl.config.findings import Finding
+from ginrl.config.hints import Range
+
+ActionKind = Literal["discrete", "continuous"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """An environment's spaces.
+
+    Attributes:
+        observation_shape: of one frame. Agents see stacks: [stack_size, *observation_shape].
+        num_actions: for discrete actions, which count from 0; otherwise 0.
+        action_low: for continuous actions, which are flat float32 vectors: their lower bounds.
+        action_high: their upper bounds.
+        time_limit: the steps after which the environment's own rules truncate an episode.
+    """
+
+    observation_shape: tuple[int, ...]
+    observation_dtype: Any
+    stack_size: int = 1
+    num_actions: int = 0
+    action_low: tuple[float, ...] = ()
+    action_high: tuple[float, ...] = ()
+    time_limit: int = 27_000
+
+    @property
+    def action_kind(self) -> ActionKind:
+        return "discrete" if self.num_actions else "continuous"
+
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        return () if self.num_actions else (len(self.action_low),)
+
+    @property
+    def action_dtype(self) -> type:
+        return np.int32 if self.num_actions else np.float32
+
+    @property
+    def is_image(self) -> bool:
+        """Whether a frame is uint8 pixels: [height, width], or with channels last."""
+        return self.observation_dtype == np.uint8 and len(self.observation_shape) in (2, 3)
+
+    def blank_observations(self, *batch: int) -> np.ndarray:
+        """Returns zeros in the shape of a batch of stacks."""
+        return np.zeros((*batch, self.stack_size, *self.observation_shape), self.observation_dtype)
+
+    def random_actions(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Returns uniform actions; from -1 to 1 where there is no bound."""
+        if self.num_actions:
+            return rng.integers(self.num_actions, size=count)
+        low, high = np.nan_to_num([self.action_low, self.action_high], posinf=1, neginf=-1)
+        return rng.uniform(low, high, (count, len(low))).astype(np.float32)
+
+
+class Ending(enum.Enum):
+    """What a step did to its episode."""
+
+    NONE = enum.auto()
+    TERMINATED = enum.auto()
+    TRUNCATED = enum.auto()  # Cut short, so the last observation still has a value.
+    LIFE_LOST = enum.auto()  # Terminal for the agent, though the episode and its score go on.
+
+
+class Simulator(abc.ABC):
+    """One running copy of an environment.
+
+    A run restores it by repeating its episode: `rewind`, `reset` with the same seed, then the same
+    actions. So an episode should depend on nothing else.
+    """
+
+    task: Task
+    frames_per_second: float = 30.0  # Steps in a second of video.
+
+    @abc.abstractmethod
+    def reset(self, seed: int) -> np.ndarray:
+        """Starts an episode, and returns its first frame."""
+
+    @abc.abstractmethod
+    def step(self, action: Any) -> tuple[np.ndarray, float, Ending]:
+        """Returns the next frame, the reward and the ending."""
+
+    def render(self) -> np.ndarray | None:
+        """Returns a uint8 picture [H, W, 3] of this moment, if the simulator can draw one."""
+        return None
+
+    def bookmark(self) -> bytes:
+        """Returns what, besides the seed, the next episode depends on."""
+        return b""
+
+    def rewind(self, bookmark: bytes) -> None:  # noqa: B027
+        """Returns to the moment of a bookmark."""
+
+    def close(self) -> None:  # noqa: B027
+        """Frees what the simulator holds."""
+
+
+class Unavailable(Exception):
+    """Raised by `Environment.make`: the parameter at fault, the cause and the fix."""
+
+    def __init__(self, parameter: str, cause: str, fix: str) -> None:
+        super().__init__(parameter, cause, fix)
+        self.parameter, self.cause, self.fix = parameter, cause, fix
+
+
+@dataclass(frozen=True, kw_only=True)
+class Environment(abc.ABC):
+    """The settings of an environment, from which any number of simulators can be made.
+
+    Attributes:
+        stack_size: the frames that the agent sees at once; zeros before an episode's start.
+        clip_rewards: limits rewards to [-1, 1] for learning. Returns are logged unclipped.
+    """
+
+    stack_size: Annotated[int, Range(1, 1024)] = 1
+    clip_rewards: bool = False
+
+    @property
+    def title(self) -> str:
+        """The name in logs and reports."""
+        return type(self).__name__
+
+    @abc.abstractmethod
+    def make(self, seed: int) -> Simulator:
+        """Returns a new simulator."""
+
+    def drawable(self) -> "Environment":
+        """Returns these settings, changed if need be so that their simulators can `render`."""
+        return self
+
+    def review(self) -> Iterable[Finding]:
+        """Yields what is wrong with, or worth knowing about, these settings."""
+        return ()

@@ -1,0 +1,1 @@
+"""Running an experiment: the agent protocol, the loop, the forecast and checkpoints."""

@@ -1,0 +1,54 @@
+"""Sets JAX up so that results repeat, and describes what they were computed with."""
+
+import os
+import platform
+from importlib import metadata
+from typing import Any
+
+import cv2
+import jax
+import jax.extend.backend
+import platformdirs
+
+from ginrl.experiment import machine
+
+LIBRARIES = ("ginrl", "jax", "jaxlib", "flax", "optax", "numpy", "gymnasium", "ale-py")
+_DETERMINISTIC = "--xla_gpu_deterministic_ops=true"
+_threads_in_force: int | None = None
+
+
+def set_up(threads: int) -> None:
+    """Starts JAX afresh if need be, since the size of its thread pool changes how sums round."""
+    global _threads_in_force
+    if threads == _threads_in_force:
+        return
+    os.environ["PJRT_NPROC"] = str(threads)
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if "xla_gpu_deterministic_ops" not in (flags := os.environ.get("XLA_FLAGS", "")):
+        os.environ["XLA_FLAGS"] = f"{flags} {_DETERMINISTIC}".strip()
+    cv2.setNumThreads(0)  # Frames are too small to share out, and JAX needs the cores.
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        cache = platformdirs.user_cache_path("ginrl") / f"xla-{threads}-threads"
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    jax.extend.backend.clear_backends()
+    _threads_in_force = threads
+
+
+def describe(threads: int) -> dict[str, Any]:
+    """Returns all that may change results, other than the config."""
+    return {
+        "versions": {"python": platform.python_version()}
+        | {library: metadata.version(library) for library in LIBRARIES},
+        "hardware": {
+            "system": f"{platform.system()} {platform.machine()}",
+            "processor": machine.processor(),
+            "device": jax.devices()[0].device_kind,
+            "threads": threads,
+        },
+    }
+
+
+def is_repeatable() -> bool:
+    """Returns whether the same inputs give the same bits on this device."""
+    return jax.default_backend() != "gpu" or _DETERMINISTIC in os.environ.get("XLA_FLAGS", "")

@@ -1,0 +1,64 @@
+"""The root of every config."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from ginrl.config.findings import Finding, Rule, Unused
+from ginrl.config.hints import Count, Positive, Range, Whole
+from ginrl.config.registry import configurable
+from ginrl.envs.base import Environment
+from ginrl.experiment.agent import Agent
+
+# These say how long, how often and where. A run may be continued with other values for them.
+ADJUSTABLE = ("num_iterations", "checkpoint_seconds", "mirror_dir", "threads")
+
+
+@configurable
+class Runner:
+    """What to run, and for how long.
+
+    Attributes:
+        agent: the algorithm.
+        environment: what it plays.
+        seed: fixes everything. If None, one is drawn, and saved with the run.
+        num_iterations: rounds of training and then evaluation.
+        training_steps: in an iteration, over all environments. An episode may span iterations.
+        evaluation_steps: episodes are started until this many steps are done, and all of them are
+            finished. 0 switches evaluation off.
+        evaluation_episodes: if set, an evaluation is exactly this many episodes instead.
+        max_steps_per_episode: truncates episodes. If None, the environment's own limit.
+        threads: for JAX on the CPU, where they change rounding. If None, one for each core.
+        checkpoint_seconds: the longest that training goes without a checkpoint.
+        mirror_dir: a durable folder that the run is copied to, and continued from if need be.
+        init_from: a run folder whose last weights this run starts with.
+    """
+
+    agent: Agent
+    environment: Environment
+    seed: Whole | None = None
+    num_iterations: Count = 200
+    training_steps: Count = 250_000
+    evaluation_steps: Whole = 125_000
+    evaluation_episodes: Count | None = None
+    max_steps_per_episode: Count | None = None
+    threads: Annotated[int, Range(1, 1024)] | None = None
+    checkpoint_seconds: Positive = 300.0
+    mirror_dir: str | None = None
+    init_from: str | None = None
+
+    @property
+    def total_steps(self) -> int:
+        return self.num_iterations * self.training_steps
+
+    def review(self) -> Iterator[Finding]:
+        count = self.agent.num_envs
+        yield Rule(
+            "Runner.training_steps",
+            self.training_steps % count == 0,
+            f"{count} environments step together, so an iteration is a multiple of {count} steps.",
+            f"set it to {-(-self.training_steps // count) * count}." if count > 1 else "",
+        )
+        if not self.evaluation_steps:
+            yield Unused("Runner.evaluation_episodes", "Runner.evaluation_steps is 0")
+        elif self.evaluation_episodes:
+            yield Unused("Runner.evaluation_steps", "Runner.evaluation_episodes sets the length")

@@ -1,0 +1,192 @@
+"""One sitting of a run: restores it, drives its loop, and saves it when it should."""
+
+import contextlib
+import time
+from pathlib import Path
+
+from ginrl import files, units
+from ginrl.errors import Damaged, Failed, Interrupted, Problem, Refused
+from ginrl.experiment import compute, machine
+from ginrl.experiment.checkpoints import Checkpoints
+from ginrl.experiment.folder import RunFolder
+from ginrl.experiment.interrupts import deferred_signals
+from ginrl.experiment.launch import Launch
+from ginrl.experiment.loop import Loop, Point
+from ginrl.experiment.mirror import Mirror
+from ginrl.experiment.progress import Outline, Progress
+from ginrl.experiment.record import Record
+from ginrl.results.logs import Logs
+
+REFRESH_SECONDS = 0.25
+_KEPT_SAFE = "The last checkpoint is kept, and the same command continues from it."
+
+
+def run_session(folder: RunFolder, launch: Launch, progress: Progress) -> None:
+    """Trains to the end in a locked folder. Raises Refused, Failed or Interrupted."""
+    try:
+        with launch.experiment.config.visible_to_gin():
+            session = _Session(folder, launch, progress)
+            with contextlib.closing(session.loop):
+                session.run()
+    except Damaged as error:
+        raise Failed(f"{error}. Put it back from a copy. {_KEPT_SAFE}") from error
+    except OSError as error:
+        if error.errno is None:
+            raise  # Not the system's: an environment's or an agent's own.
+        place = error.filename or folder.path
+        cause = f"Could not read or write {place}: {error.strerror}."
+        raise Failed(f"{cause} {_KEPT_SAFE} Mend the cause first.") from error
+
+
+class _Session:
+    def __init__(self, folder: RunFolder, launch: Launch, progress: Progress) -> None:
+        self._folder, self._launch, self._progress = folder, launch, progress
+        self._runner = launch.experiment.runner
+        self._mirror = launch.mirror and Mirror(folder, launch.mirror)
+        if self._mirror and self._mirror.pull():
+            progress.say(f"Fetched the run from its mirror, {self._runner.mirror_dir}.")
+        self._record = Record(folder, launch.experiment)
+        self._checkpoints, self._logs = Checkpoints(folder), Logs(folder)
+        self.loop = Loop(launch.experiment, self._logs, self._checkpoints, folder.replay_dir)
+        self._warned_of_disk = False
+
+    def run(self) -> None:
+        self._restore()
+        position = self.loop.position
+        if (
+            position.iteration >= self._runner.num_iterations
+            and self._record["state"] == "finished"
+        ):
+            if self._mirror:
+                self._mirror.push()
+            done = f"{position.iteration} iterations are done"
+            self._progress.say(f"Nothing to do: {done}. Raise Runner.num_iterations for more.")
+            return
+        self._open()
+        try:
+            self._drive()
+        except Exception as error:
+            with contextlib.suppress(OSError):  # The disk may be what failed.
+                self._record.write(state="failed", error=str(error) or type(error).__name__)
+            raise
+        self._progress.say(f"Finished: {position.step:,} steps, in {self._folder.path}.")
+        if position.step <= (warm_up := self._runner.agent.warm_up_steps):
+            self._progress.say(f"No update was made: the warm-up takes {warm_up:,} steps.")
+
+    def _restore(self) -> None:
+        """Returns to the newest checkpoint that is whole. It never starts again silently."""
+        faults: dict[Path, Damaged] = {}
+        for path in self._folder.checkpoints():
+            try:
+                self._restore_from(path)
+                break
+            except Damaged as error:
+                faults[path] = error
+        else:
+            if faults or self._record["step"]:
+                cause = next(iter(faults.values()), "its checkpoints are missing")
+                fix = "put it back from a copy, or start a new run in another --base_dir"
+                fix += f" (Runner.init_from = {str(self._folder.path)!r} keeps the weights)."
+                raise Refused(Problem(str(self._folder.path), f"{cause}.", fix))
+        for path, error in faults.items():
+            self._event(f"{error}, so the run goes back to the checkpoint before.", exact=True)
+            path.unlink()
+
+    def _restore_from(self, path: Path) -> None:
+        while True:
+            try:
+                return self.loop.restore(path)
+            except Damaged as error:
+                if not (self._mirror and self._mirror.repair(error.path)):
+                    raise
+                self._event(f"{error}, so it was fetched from the mirror.", exact=True)
+
+    def _open(self) -> None:
+        """Makes the folder agree with the restored state."""
+        loop, position = self.loop, self.loop.position
+        if (weights := self._launch.initial_weights) is not None and not position.step:
+            self._runner.agent.adopt(loop.agent_state, weights)
+        changes = ", ".join(self._record.adopt_platform())
+        if position.step:
+            self._progress.say(f"Continuing from step {position.step:,}.")
+            if changes:
+                self._event(f"Changed, so rounding may differ: {changes}.", exact=False)
+            if any(player.diverged for player in loop.players):
+                text = "The environment did not repeat its episode, so that episode restarts."
+                self._event(f"{text} This resume is not exact.", exact=False)
+        if self._record["exact"] and not compute.is_repeatable():
+            self._event("Deterministic GPU operations are off, so runs differ.", exact=False)
+        self._write_record("running")
+        files.write_text(self._folder.config_file, self._launch.experiment.config.text())
+        self._checkpoints.prune()
+        for loss in self._logs.roll_back():
+            self._event(loss, exact=True)
+        if self._mirror:
+            self._mirror.push()
+
+    def _drive(self) -> None:
+        loop, progress, need = self.loop, self._progress, self._launch.forecast
+        share = need.evaluation_seconds / need.training_seconds
+        outline = Outline(self._runner.total_steps, self._runner.agent.warm_up_steps, share)
+        refresh_at, saved_step = 0.0, loop.position.step
+        save_at = time.monotonic() + self._runner.checkpoint_seconds
+        with contextlib.ExitStack() as stack:
+            stop = stack.enter_context(deferred_signals())
+            progress.begin(outline, loop.status())
+            stack.callback(progress.end)
+            for point in stack.enter_context(contextlib.closing(loop.run())):
+                now = time.monotonic()
+                if stop.signal_number:
+                    self._save("stopped")
+                    progress.say(
+                        f"Saved at step {loop.position.step:,}. The same command continues."
+                    )
+                    raise Interrupted(stop.signal_number)
+                if point is Point.ITERATION_END or (
+                    now >= save_at and loop.position.step > saved_step
+                ):
+                    self._save("running")
+                    saved_step = loop.position.step
+                    save_at = time.monotonic() + self._runner.checkpoint_seconds
+                if point is Point.ITERATION_END:
+                    progress.iteration(loop.last_row)
+                elif now >= refresh_at:
+                    refresh_at = now + REFRESH_SECONDS
+                    self._logs.flush()
+                    progress.update(loop.status())
+            self._publish("finished")
+
+    def _save(self, state: str) -> None:
+        self._checkpoints.save(self.loop.state())
+        self._publish(state)
+        self._watch_disk()
+
+    def _publish(self, state: str) -> None:
+        self._write_record(state)
+        if self._mirror and (self._mirror.due or state != "running"):
+            self._mirror.push()
+
+    def _write_record(self, state: str) -> None:
+        position = self.loop.position
+        self._record.write(
+            state=state, iteration=position.iteration, step=position.step, error=None
+        )
+
+    def _watch_disk(self) -> None:
+        """Warns once if the replay, at the size that its steps have had so far, will not fit."""
+        coming = sum(
+            (min(store.capacity, self._runner.total_steps) / len(store) - 1) * store.stored_bytes
+            for store in self.loop.stores
+            if len(store)
+        )
+        free = machine.free_disk_bytes(self._folder.path)
+        if coming > free and not self._warned_of_disk:
+            self._warned_of_disk = True
+            self._progress.say(
+                f"Warning: the replay is on course to take {units.size(coming)} more, and "
+                f"{units.size(free)} is free. Free some space, or the run will stop."
+            )
+
+    def _event(self, text: str, *, exact: bool) -> None:
+        self._progress.say(text)
+        self._record.add_event(self.loop.position.step, text, exact=exact)

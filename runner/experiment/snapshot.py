@@ -1,0 +1,178 @@
+"""Turns any state into JSON and arrays, and back, without pickle."""
+
+import collections
+import dataclasses
+import functools
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+_SEQUENCES: dict[str, Any] = {"tuple": tuple, "list": list, "set": set}
+
+
+@dataclass
+class Snapshot:
+    """A saved state.
+
+    Attributes:
+        tree: JSON. Each node but a plain scalar is a list that starts with its kind.
+        arrays: by the names that the tree gives them.
+        files: what the state refers to, relative to the run folder.
+    """
+
+    tree: Any = None
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+
+
+def capture(state: Any, root: Path) -> Snapshot:
+    """Returns a snapshot that shares memory with `state`. Paths in it must lie under `root`."""
+    snapshot = Snapshot()
+    stored: dict[int, tuple[str, Any]] = {}  # Keeps each array alive, so its id stays its own.
+
+    def store(value: Any, where: str) -> list[Any]:
+        array = np.asarray(value)
+        if array.dtype.hasobject:
+            raise TypeError(f"{where} is an array of objects, which cannot be saved")
+        name, _ = stored.setdefault(id(value), (str(len(stored)), value))
+        snapshot.arrays[name] = array
+        return [name, array.dtype.name]
+
+    def encode(value: Any, where: str) -> Any:
+        if value is None or type(value) in (bool, int, float, str):
+            return value
+        if isinstance(value, jax.Array):
+            if jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
+                return ["key", *store(jax.random.key_data(value), where)]
+            return ["jax", *store(value, where)]
+        if isinstance(value, np.ndarray | np.generic):
+            return ["array" if isinstance(value, np.ndarray) else "scalar", *store(value, where)]
+        if isinstance(value, bytes):
+            return ["bytes", *store(np.frombuffer(value, np.uint8), where)]
+        if isinstance(value, Path):
+            snapshot.files.append(value.relative_to(root).as_posix())
+            return ["file", snapshot.files[-1]]
+        if isinstance(value, np.random.Generator):
+            return ["generator", encode(value.bit_generator.state, where)]
+        if hasattr(value, "state_dict"):
+            return ["object", encode(value.state_dict(), where)]
+        if (fields := _fields(value)) is not None:
+            name = f"{type(value).__module__}:{type(value).__qualname__}"
+            return ["record", {k: encode(v, f"{where}.{k}") for k, v in fields.items()}, name]
+        if isinstance(value, dict):
+            items = value.items()
+            return ["dict", [[encode(k, where), encode(v, f"{where}[{k!r}]")] for k, v in items]]
+        if isinstance(value, collections.deque):
+            return ["deque", encode(list(value), where), value.maxlen]
+        if type(value).__name__ in _SEQUENCES:
+            return [type(value).__name__, [encode(item, f"{where}[...]") for item in value]]
+        raise TypeError(
+            f"{where} is a {type(value).__name__}, which cannot be saved: keep it on the agent if "
+            "it never changes, or give it state_dict and load_state_dict methods"
+        )
+
+    snapshot.tree = encode(state, "state")
+    return snapshot
+
+
+def restore(template: Any, tree: Any, arrays: Any, root: Path) -> Any:
+    """Returns the state that `tree` describes.
+
+    `template` is a fresh state. Its generators, dataclasses and objects with `load_state_dict` are
+    restored in place. A state of only containers, arrays and numbers needs none.
+    """
+
+    def decode(old: Any, node: Any) -> Any:
+        match node:
+            case ["array" | "scalar" | "jax" | "key" | "bytes" as kind, name, dtype]:
+                return _FROM_ARRAY[kind](_with_dtype(arrays[name], dtype))
+            case ["file", name]:
+                if Path(name).is_absolute() or ".." in Path(name).parts:
+                    raise ValueError(f"{name} is outside the run")
+                return root / name
+            case ["generator", state]:
+                generator = old if isinstance(old, np.random.Generator) else np.random.default_rng()
+                generator.bit_generator.state = decode(None, state)
+                return generator
+            case ["object", state]:
+                old.load_state_dict(decode(None, state))
+                return old
+            case ["record", fields, name]:
+                known = _fields(old)
+                values = {k: decode((known or {}).get(k), v) for k, v in fields.items()}
+                return _refill(_blank_record(name) if known is None else old, values)
+            case ["dict", items]:
+                known = old if isinstance(old, dict) else {}
+                pairs = [(decode(None, key), value) for key, value in items]
+                values = {key: decode(known.get(key), value) for key, value in pairs}
+                known.clear()  # In place, so that a defaultdict stays one.
+                known.update(values)
+                return known
+            case ["deque", items, maxlen]:
+                return collections.deque(decode(None, items), maxlen)
+            case ["tuple" | "list" | "set" as kind, items]:
+                olds = iter(old if isinstance(old, list | tuple) else ())
+                return _SEQUENCES[kind](decode(next(olds, None), item) for item in items)
+        return node
+
+    return decode(template, tree)
+
+
+def walk(state: Any) -> Iterator[Any]:
+    """Yields the arrays, numbers and other objects in a state."""
+    children = state if isinstance(state, dict) else _fields(state)
+    if children is None and not isinstance(state, list | tuple | collections.deque):
+        yield state
+        return
+    for child in state if children is None else children.values():
+        yield from walk(child)
+
+
+_FROM_ARRAY: dict[str, Any] = {
+    "array": lambda array: array,
+    "scalar": lambda array: array[()],
+    "jax": jnp.array,
+    "key": jax.random.wrap_key_data,
+    "bytes": np.ndarray.tobytes,
+}
+
+
+def _with_dtype(array: np.ndarray, name: str) -> np.ndarray:
+    """NumPy's format forgets the types that JAX adds, such as bfloat16."""
+    return array if array.dtype.name == name else array.view(jnp.dtype(name))
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
+    """Returns the fields of a dataclass or a named tuple, and None for anything else."""
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return value._asdict()
+    if dataclasses.is_dataclass(value):
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+    return None
+
+
+def _blank_record(name: str) -> Any:
+    """Makes a record that a fresh state lacks. It imports nothing and runs no `__init__`."""
+    module, _, path = name.partition(":")
+    kind: Any = functools.reduce(
+        lambda at, key: vars(at)[key], path.split("."), sys.modules[module]
+    )
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, [None] * len(kind._fields))
+    if not dataclasses.is_dataclass(kind):
+        raise ValueError(f"{name} is not a dataclass")
+    return object.__new__(kind)
+
+
+def _refill(record: Any, values: dict[str, Any]) -> Any:
+    if isinstance(record, tuple):
+        return record._replace(**values)  # type: ignore[attr-defined]
+    for name, value in values.items():
+        object.__setattr__(record, name, value)
+    return record
