@@ -4,7 +4,7 @@ import abc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,12 @@ class Prioritized(Sampler):
         return PrioritizedDraws(capacity, self.priority_exponent, self.importance_exponent)
 
 
+class Batch(NamedTuple):
+    ids: np.ndarray
+    weights: np.ndarray  # Of the losses.
+    transitions: Transitions
+
+
 @dataclass
 class Memory:
     """A running replay."""
@@ -75,12 +81,9 @@ class Memory:
         before = max(added - self.store.num_streams, warm_up_steps)
         return max(0, added // period - before // period)
 
-    def sample(
-        self, count: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray, Transitions]:
-        """Returns ids, the weights of their losses, and their transitions."""
+    def sample(self, count: int, rng: np.random.Generator) -> Batch:
         ids, weights = self.draws.draw(self.reader.valid_ids(self.store), count, rng)
-        return ids, weights, self.reader.read(self.store, ids)
+        return Batch(ids, weights, self.reader.read(self.store, ids))
 
 
 @configurable

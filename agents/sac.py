@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -13,11 +14,19 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from ginrl.agents.background import finished, in_background
 from ginrl.agents.compiling import compiled, copy, draw_seed
 from ginrl.agents.distributions import squashed_gaussian
 from ginrl.agents.networks import MLP, Network, as_input
 from ginrl.agents.optimizers import Adam, Optimizer, Trainable
-from ginrl.agents.replay import Memory, Replay, Uniform, blank_transitions, steps_for_a_transition
+from ginrl.agents.replay import (
+    Batch,
+    Memory,
+    Replay,
+    Uniform,
+    blank_transitions,
+    steps_for_a_transition,
+)
 from ginrl.config.findings import Finding, Rule
 from ginrl.config.hints import Count, Fraction, Positive, Range, Whole
 from ginrl.config.registry import configurable
@@ -58,11 +67,13 @@ class TwinCritics(nn.Module):
 class Learner(NamedTuple):
     online: Trainable  # "actor", "critics" and "log_alpha".
     target_critics: Weights
+    metrics: Metrics | None = None  # Of the last update.
 
 
 @dataclass
 class SACState:
-    learner: Learner
+    learner: Learner | Future[Learner]
+    actor: Weights  # From before the updates that are under way.
     memory: Memory
     rng: np.random.Generator
 
@@ -71,7 +82,8 @@ class SACState:
 class SAC(Agent[SACState]):
     """Soft Actor-Critic, with twin critics and a learned temperature (Haarnoja et al., 2018).
 
-    It acts at random in the warm-up, and takes its mean action in evaluation.
+    It acts at random in the warm-up, and takes its mean action in evaluation. An update runs
+    while the next period is played.
 
     Attributes:
         gamma: the discount.
@@ -107,25 +119,30 @@ class SAC(Agent[SACState]):
         memory = self.replay.open(
             self, replay_dir, Uniform(), horizon=self.update_horizon, gamma=self.gamma
         )
-        return SACState(self._initialise(draw_seed(rng)), memory, rng)
+        learner = self._initialise(draw_seed(rng))
+        return SACState(learner, learner.online.params["actor"], memory, rng)
 
     def act(self, state: SACState, observation: np.ndarray) -> np.ndarray:
         if state.memory.store.added < self.warm_up_steps:
             return self.task.random_actions(len(observation), state.rng)
         noise = state.rng.standard_normal((len(observation), *self.task.action_shape), np.float32)
-        return np.asarray(self._action(self.weights(state)["actor"], observation, noise))
+        return np.asarray(self._action(state.actor, observation, noise))
 
     def observe(self, state: SACState, step: Step) -> Metrics | None:
         state.memory.add(step)
-        metrics = None
-        for _ in range(state.memory.times_due(self.update_period, self.warm_up_steps)):
-            _, _, batch = state.memory.sample(self.batch_size, state.rng)
-            noise = state.rng.standard_normal((2, *batch.action.shape), np.float32)
-            state.learner, metrics = self._update(state.learner, batch, noise)
-        return metrics
+        updates = state.memory.times_due(self.update_period, self.warm_up_steps)
+        if not updates:
+            return None
+        batches = [state.memory.sample(self.batch_size, state.rng) for _ in range(updates)]
+        shape = (updates, 2, self.batch_size, *self.task.action_shape)
+        noises = state.rng.standard_normal(shape, np.float32)
+        learner = finished(state.learner)
+        state.actor = learner.online.params["actor"]
+        state.learner = in_background(self._learn, learner, batches, noises)
+        return learner.metrics
 
     def weights(self, state: SACState) -> Weights:
-        return state.learner.online.params
+        return finished(state.learner).online.params
 
     def policy(
         self, weights: Weights, observation: np.ndarray, rng: np.random.Generator
@@ -135,6 +152,7 @@ class SAC(Agent[SACState]):
 
     def adopt(self, state: SACState, weights: Weights) -> None:
         state.learner = Learner(self.optimizer.start(weights), copy(weights["critics"]))
+        state.actor = weights["actor"]
 
     @functools.cached_property
     def warm_up_steps(self) -> int:
@@ -189,10 +207,18 @@ class SAC(Agent[SACState]):
 
     def workload(self, state: SACState) -> Iterator[Work]:
         batch, acting = (blank_transitions(self.task, n) for n in (self.batch_size, self.num_envs))
-        arguments = (self.weights(state)["actor"], acting.observation, acting.action)
+        arguments = (state.actor, acting.observation, acting.action)
         yield Work(self._action, arguments, 1 / self.num_envs)
         noise = np.stack([batch.action] * 2)
-        yield Work(self._update, (state.learner, batch, noise), 1 / self.update_period)
+        online, targets, _ = finished(state.learner)
+        arguments = (online.params, (online.moments, targets), batch, noise)
+        yield Work(self._update, arguments, 1 / self.update_period)
+
+    def _learn(self, learner: Learner, batches: list[Batch], noises: np.ndarray) -> Learner:
+        for batch, noise in zip(batches, noises, strict=True):
+            (params, moments), targets, _ = learner
+            learner = self._update(params, (moments, targets), batch.transitions, noise)
+        return learner
 
     @property
     def _centre(self) -> np.ndarray:
@@ -230,15 +256,13 @@ class SAC(Agent[SACState]):
         action, _ = self._draw(actor, as_input(self.task, observation), noise)
         return self._centre + self._radius * action
 
-    @compiled(donate="learner")
+    @compiled(donate="spent")  # The parameters stay, since they are being acted with.
     def _update(
-        self, learner: Learner, batch: Transitions, noise: jax.Array
-    ) -> tuple[Learner, Metrics]:
-        online, targets = learner
-        gradients, metrics = jax.grad(self.losses, has_aux=True)(
-            online.params, targets, batch, noise
-        )
-        online = self.optimizer.step(online, gradients)
+        self, params: Weights, spent: tuple[Any, Weights], batch: Transitions, noise: jax.Array
+    ) -> Learner:
+        moments, targets = spent
+        gradients, metrics = jax.grad(self.losses, has_aux=True)(params, targets, batch, noise)
+        online = self.optimizer.step(Trainable(params, moments), gradients)
         step_size = self.target_smoothing_coefficient
         targets = optax.incremental_update(online.params["critics"], targets, step_size)
-        return Learner(online, targets), metrics
+        return Learner(online, targets, metrics)

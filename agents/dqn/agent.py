@@ -1,17 +1,20 @@
 """The value-based agent: one acting step and one learning step, for every head and loss."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
-from ginrl.agents.compiling import compiled, copy, draw_seed
+from ginrl.agents.background import finished, in_background
+from ginrl.agents.compiling import compiled, draw_seed
 from ginrl.agents.dqn.augmentation import Augmentation
 from ginrl.agents.dqn.exploration import Choice, EpsilonGreedy, Exploration
 from ginrl.agents.dqn.heads import Head, Returns, Role, Scalar
@@ -21,6 +24,7 @@ from ginrl.agents.dqn.targets import Estimates, Greedy, Target
 from ginrl.agents.networks import NatureNetwork, Network, as_input
 from ginrl.agents.optimizers import Adam, Optimizer, Trainable
 from ginrl.agents.replay import (
+    Batch,
     Memory,
     Replay,
     Sampler,
@@ -37,10 +41,19 @@ from ginrl.experiment.agent import Agent, Metrics, Weights, Work
 from ginrl.replay import Transitions
 
 
-@dataclass
-class DQNState:
+class Learner(NamedTuple):
+    """The networks, and the outcome of their last updates."""
+
     online: Trainable
     target: Weights
+    losses: tuple[tuple[np.ndarray, np.ndarray], ...] = ()  # The ids and losses of each batch.
+    metrics: Metrics | None = None
+
+
+@dataclass
+class DQNState:
+    learner: Learner | Future[Learner]
+    acting: Weights  # The parameters from before the updates that are under way.
     memory: Memory
     rng: np.random.Generator
 
@@ -49,7 +62,8 @@ class DQNState:
 class DQN(Agent[DQNState]):
     """Q-learning from a replay, with a target network (Mnih et al., 2015).
 
-    Periods count environment steps, over all environments.
+    Periods count environment steps, over all environments. An update runs while the next period
+    is played, and is acted with from that period's end.
 
     Attributes:
         gamma: the discount.
@@ -100,27 +114,30 @@ class DQN(Agent[DQNState]):
         memory = self.replay.open(
             self, replay_dir, self.sampler, horizon=self.update_horizon, gamma=self.gamma
         )
-        return DQNState(online, copy(online.params), memory, rng)
+        return DQNState(Learner(online, online.params), online.params, memory, rng)
 
     def act(self, state: DQNState, observation: np.ndarray) -> np.ndarray:
         step = state.memory.store.added - self.warm_up_steps
-        return self._choose(state.online.params, observation, state.rng, step)
+        return self._choose(state.acting, observation, state.rng, step)
 
     def observe(self, state: DQNState, step: Step) -> Metrics | None:
-        memory, warm_up, metrics = state.memory, self.warm_up_steps, None
+        memory, warm_up = state.memory, self.warm_up_steps
         memory.add(step)
-        for _ in range(memory.times_due(self.update_period, warm_up) * self.updates_per_period):
-            ids, weights, batch = memory.sample(self.batch_size, state.rng)
-            state.online, losses, metrics = self._update(
-                state.online, state.target, batch, weights, draw_seed(state.rng)
-            )
+        updates = memory.times_due(self.update_period, warm_up) * self.updates_per_period
+        copy_target = memory.times_due(self.target_update_period, warm_up) > 0
+        if not (updates or copy_target):
+            return None
+        batches = [memory.sample(self.batch_size, state.rng) for _ in range(updates)]
+        seeds = [draw_seed(state.rng) for _ in batches]
+        learner = finished(state.learner)
+        state.acting = learner.online.params
+        state.learner = in_background(self._learn, learner, batches, seeds, copy_target)
+        for ids, losses in learner.losses:
             memory.draws.report(ids, losses)
-        if memory.times_due(self.target_update_period, warm_up):
-            state.target = copy(state.online.params)
-        return metrics
+        return learner.metrics
 
     def weights(self, state: DQNState) -> Weights:
-        return state.online.params
+        return finished(state.learner).online.params
 
     def policy(
         self, weights: Weights, observation: np.ndarray, rng: np.random.Generator
@@ -128,7 +145,7 @@ class DQN(Agent[DQNState]):
         return self._choose(weights, observation, rng, step=None)
 
     def adopt(self, state: DQNState, weights: Weights) -> None:
-        state.online, state.target = self.optimizer.start(weights), copy(weights)
+        state.learner, state.acting = Learner(self.optimizer.start(weights), weights), weights
 
     @functools.cached_property
     def warm_up_steps(self) -> int:
@@ -146,16 +163,19 @@ class DQN(Agent[DQNState]):
 
         bootstrap = self._returns(target_params, following, "bootstrap", next(keys))
 
-        def q_values(params: Weights, x: jax.Array) -> jax.Array:
-            if params is target_params and x is following and not self.head.depends_on_role:
-                return bootstrap.mean
-            return self._returns(jax.lax.stop_gradient(params), x, "choose", next(keys)).mean
+        def q_values(params: Weights, x: jax.Array) -> Callable[[], jax.Array]:
+            fixed, key = jax.lax.stop_gradient(params), next(keys)
+            return functools.cache(lambda: self._returns(fixed, x, "choose", key).mean)
 
         backup = self.target(
             Estimates(
-                target_next=functools.cache(lambda: q_values(target_params, following)),
-                online_next=functools.cache(lambda: q_values(params, following)),
-                target_now=functools.cache(lambda: q_values(target_params, now)),
+                target_next=(
+                    q_values(target_params, following)
+                    if self.head.depends_on_role
+                    else lambda: bootstrap.mean
+                ),
+                online_next=q_values(params, following),
+                target_now=q_values(target_params, now),
                 action=batch.action,
             )
         )
@@ -192,9 +212,18 @@ class DQN(Agent[DQNState]):
         seed, weights = np.uint32(0), np.ones(self.batch_size, np.float32)
         batch = blank_transitions(self.task, self.batch_size)
         observation = self.task.blank_observations(self.num_envs)
-        yield Work(self._q_values, (state.online.params, observation, seed), 1 / self.num_envs)
-        arguments = (state.online, state.target, batch, weights, seed)
+        yield Work(self._q_values, (state.acting, observation, seed), 1 / self.num_envs)
+        arguments = (*finished(state.learner).online, state.acting, batch, weights, seed)
         yield Work(self._update, arguments, self.updates_per_period / self.update_period)
+
+    def _learn(
+        self, learner: Learner, batches: list[Batch], seeds: list[np.uint32], copy_target: bool
+    ) -> Learner:
+        online, target, reports, metrics = learner.online, learner.target, [], None
+        for (ids, weights, batch), seed in zip(batches, seeds, strict=True):
+            online, losses, metrics = self._update(*online, target, batch, weights, seed)
+            reports.append((ids, np.asarray(losses)))
+        return Learner(online, online.params if copy_target else target, tuple(reports), metrics)
 
     def _choose(
         self, params: Weights, observation: np.ndarray, rng: np.random.Generator, step: int | None
@@ -242,10 +271,11 @@ class DQN(Agent[DQNState]):
         x = as_input(self.task, observation)
         return self._returns(params, x, "choose", jax.random.key(seed), noisy=False).mean
 
-    @compiled(donate="online")
+    @compiled(donate="moments")  # The parameters stay, since they are being acted with.
     def _update(
         self,
-        online: Trainable,
+        params: Weights,
+        moments: optax.OptState,
         target_params: Weights,
         batch: Transitions,
         weights: jax.Array,
@@ -255,5 +285,6 @@ class DQN(Agent[DQNState]):
             losses, q = self.losses(params, target_params, batch, jax.random.key(seed))
             return (weights * losses).mean(), (losses, q)
 
-        (loss, (losses, q)), gradients = jax.value_and_grad(objective, has_aux=True)(online.params)
-        return self.optimizer.step(online, gradients), losses, {"loss": loss, "q_value": q.mean()}
+        (loss, (losses, q)), gradients = jax.value_and_grad(objective, has_aux=True)(params)
+        online = self.optimizer.step(Trainable(params, moments), gradients)
+        return online, losses, {"loss": loss, "q_value": q.mean()}

@@ -1,5 +1,6 @@
 """Sets JAX up so that results repeat, and describes what they were computed with."""
 
+import ctypes
 import os
 import platform
 from importlib import metadata
@@ -31,8 +32,19 @@ def set_up(threads: int) -> None:
         cache = platformdirs.user_cache_path("ginrl") / f"xla-{threads}-threads"
         jax.config.update("jax_compilation_cache_dir", str(cache))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # Small calls would spend longer passing to another thread than running.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    _keep_freed_memory()
     jax.extend.backend.clear_backends()
     _threads_in_force = threads
+
+
+def _keep_freed_memory() -> None:
+    """XLA frees its scratch memory after each call. If glibc returns it, each page faults anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8  # From <malloc.h>.
+        for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def describe(threads: int) -> dict[str, Any]:

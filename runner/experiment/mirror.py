@@ -55,6 +55,8 @@ def _synchronise(source: RunFolder, target: RunFolder) -> None:
         return target.path / path.relative_to(source.path)
 
     stored = Checkpoints(source).needed()
+    if source.record()["replay_deleted"]:
+        stored = [path for path in stored if not path.is_relative_to(source.replay_dir)]
     # Stored files never change, but a mount may lose one that it seemed to have taken.
     lacking = [path for path in stored if _size(path) != _size(copy_of(path))]
     first = [] if target.record_file.exists() else [source.record_file]

@@ -22,6 +22,7 @@ class Record:
             "iteration": 0,
             "step": 0,
             "exact": True,
+            "replay_deleted": False,
             "events": [],
             **self._platform,
         }

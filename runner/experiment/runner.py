@@ -10,7 +10,7 @@ from ginrl.envs.base import Environment
 from ginrl.experiment.agent import Agent
 
 # These say how long, how often and where. A run may be continued with other values for them.
-ADJUSTABLE = ("num_iterations", "checkpoint_seconds", "mirror_dir", "threads")
+ADJUSTABLE = ("num_iterations", "checkpoint_seconds", "mirror_dir", "keep_replay", "threads")
 
 
 @configurable
@@ -30,6 +30,7 @@ class Runner:
         threads: for JAX on the CPU, where they change rounding. If None, one for each core.
         checkpoint_seconds: the longest that training goes without a checkpoint.
         mirror_dir: a durable folder that the run is copied to, and continued from if need be.
+        keep_replay: if False, a finished run deletes its replay, and cannot be extended.
         init_from: a run folder whose last weights this run starts with.
     """
 
@@ -44,6 +45,7 @@ class Runner:
     threads: Annotated[int, Range(1, 1024)] | None = None
     checkpoint_seconds: Positive = 300.0
     mirror_dir: str | None = None
+    keep_replay: bool = True
     init_from: str | None = None
 
     @property

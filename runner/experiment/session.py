@@ -51,17 +51,16 @@ class _Session:
         self._warned_of_disk = False
 
     def run(self) -> None:
+        done = self._record["iteration"]
+        if self._record["state"] == "finished" and done >= self._runner.num_iterations:
+            self._finish()
+            self._progress.say(f"Nothing to do: {done} iterations are done.")
+            return
+        if self._record["replay_deleted"]:
+            cause = "the run deleted its replay when it finished (Runner.keep_replay = False)."
+            raise Refused(Problem(str(self._folder.path), cause, self._start_anew))
         self._restore()
         position = self.loop.position
-        if (
-            position.iteration >= self._runner.num_iterations
-            and self._record["state"] == "finished"
-        ):
-            if self._mirror:
-                self._mirror.push()
-            done = f"{position.iteration} iterations are done"
-            self._progress.say(f"Nothing to do: {done}. Raise Runner.num_iterations for more.")
-            return
         self._open()
         try:
             self._drive()
@@ -85,8 +84,7 @@ class _Session:
         else:
             if faults or self._record["step"]:
                 cause = next(iter(faults.values()), "its checkpoints are missing")
-                fix = "put it back from a copy, or start a new run in another --base_dir"
-                fix += f" (Runner.init_from = {str(self._folder.path)!r} keeps the weights)."
+                fix = f"put it back from a copy, or {self._start_anew}"
                 raise Refused(Problem(str(self._folder.path), f"{cause}.", fix))
         for path, error in faults.items():
             self._event(f"{error}, so the run goes back to the checkpoint before.", exact=True)
@@ -154,17 +152,23 @@ class _Session:
                     refresh_at = now + REFRESH_SECONDS
                     self._logs.flush()
                     progress.update(loop.status())
-            self._publish("finished")
+            self._write_record("finished")
+            self._finish()
+
+    def _finish(self) -> None:
+        if not self._runner.keep_replay and self.loop.stores:
+            self._record.write(replay_deleted=True)
+            self.loop.close()
+            self._folder.delete_stored_files(keep=set(self._folder.checkpoint_dir.iterdir()))
+        if self._mirror:
+            self._mirror.push()
 
     def _save(self, state: str) -> None:
         self._checkpoints.save(self.loop.state())
-        self._publish(state)
-        self._watch_disk()
-
-    def _publish(self, state: str) -> None:
         self._write_record(state)
         if self._mirror and (self._mirror.due or state != "running"):
             self._mirror.push()
+        self._watch_disk()
 
     def _write_record(self, state: str) -> None:
         position = self.loop.position
@@ -186,6 +190,11 @@ class _Session:
                 f"Warning: the replay is on course to take {units.size(coming)} more, and "
                 f"{units.size(free)} is free. Free some space, or the run will stop."
             )
+
+    @property
+    def _start_anew(self) -> str:
+        binding = f"Runner.init_from = {str(self._folder.path)!r}"
+        return f"start a new run in another --base_dir ({binding} keeps the weights)."
 
     def _event(self, text: str, *, exact: bool) -> None:
         self._progress.say(text)

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,8 @@ def capture(state: Any, root: Path) -> Snapshot:
     def encode(value: Any, where: str) -> Any:
         if value is None or type(value) in (bool, int, float, str):
             return value
+        if isinstance(value, Future):
+            return encode(value.result(), where)
         if isinstance(value, jax.Array):
             if jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
                 return ["key", *store(jax.random.key_data(value), where)]

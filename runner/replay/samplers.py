@@ -15,8 +15,8 @@ class Draws(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Returns `count` ids from `valid`, and the weight of each one's loss."""
 
-    def report(self, ids: np.ndarray, losses: Any) -> None:
-        """Takes the losses of the last draw. They may still be being computed."""
+    def report(self, ids: np.ndarray, losses: np.ndarray) -> None:
+        """Takes the losses of an earlier draw."""
 
     def state_dict(self) -> dict[str, Any]: ...
 
@@ -31,7 +31,7 @@ class UniformDraws:
     ) -> tuple[np.ndarray, np.ndarray]:
         return rng.integers(valid.start, valid.stop, count), np.ones(count, np.float32)
 
-    def report(self, ids: np.ndarray, losses: Any) -> None:
+    def report(self, ids: np.ndarray, losses: np.ndarray) -> None:
         pass
 
     def state_dict(self) -> dict[str, Any]:
@@ -60,28 +60,30 @@ class PrioritizedDraws:
         self._tree = SumTree(capacity)
         self._known = range(0)  # The ids that the tree holds.
         self._highest = 1.0
-        self._reported: tuple[np.ndarray, Any] | None = None
 
     def draw(
         self, valid: range, count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        self._apply_report()
         self._slide_to(valid)
         slots = self._tree.find((np.arange(count) + rng.random(count)) / count)
         weights = self._tree.leaves[slots] ** -self._importance_exponent
         return valid.start + (slots - valid.start) % self._capacity, weights / weights.max()
 
-    def report(self, ids: np.ndarray, losses: Any) -> None:
-        self._apply_report()
-        self._reported = ids, losses  # Reading them now would wait for the update.
+    def report(self, ids: np.ndarray, losses: np.ndarray) -> None:
+        priorities = (np.abs(losses) + self.TINY) ** self._priority_exponent
+        keep = (ids >= self._known.start) & np.isfinite(priorities)
+        self._tree.set(ids[keep] % self._capacity, priorities[keep])
+        self._highest = float(priorities[keep].max(initial=self._highest))
+
+    @property
+    def nbytes(self) -> int:
+        return self._tree.leaves.nbytes
 
     def priorities(self, ids: np.ndarray) -> np.ndarray:
         """Returns the priorities of steps that were valid at the last draw."""
-        self._apply_report()
         return self._tree.leaves[ids % self._capacity]
 
     def state_dict(self) -> dict[str, Any]:
-        self._apply_report()
         return {
             "priorities": self._tree.leaves[: self._known.stop],
             "known": (self._known.start, self._known.stop),
@@ -91,16 +93,7 @@ class PrioritizedDraws:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._tree = SumTree(self._capacity)
         self._tree.set(np.arange(len(state["priorities"])), state["priorities"])
-        self._known, self._highest, self._reported = range(*state["known"]), state["highest"], None
-
-    def _apply_report(self) -> None:
-        if self._reported is None:
-            return
-        (ids, losses), self._reported = self._reported, None
-        priorities = (np.abs(np.asarray(losses)) + self.TINY) ** self._priority_exponent
-        keep = (ids >= self._known.start) & np.isfinite(priorities)
-        self._tree.set(ids[keep] % self._capacity, priorities[keep])
-        self._highest = float(priorities[keep].max(initial=self._highest))
+        self._known, self._highest = range(*state["known"]), state["highest"]
 
     def _slide_to(self, valid: range) -> None:
         left = np.arange(self._known.start, min(valid.start, self._known.stop))
