@@ -39,15 +39,18 @@ class Experiment:
         return self.agent.task
 
 
-def plan(resolution: Resolution) -> Experiment:
-    """Builds the experiment and checks the relations in it. Raises Refused with every problem."""
+def plan(resolution: Resolution, task: Task | None = None) -> Experiment:
+    """Builds the experiment and checks the relations in it. Raises Refused with every problem.
+
+    Given the `task` of an equal environment, it does not load this one.
+    """
     config = resolution.config
     review = _Review(config, dict(resolution.invalid), list(resolution.notes))
     runner, problems = None, list(resolution.problems)
     if resolution.complete:
         try:
             with config.visible_to_gin():
-                runner = _build(config, review)
+                runner = _build(config, review, task)
         except Refused as refusal:
             problems += refusal.problems
     elif problems:  # What is missing most likely follows from what could not be read.
@@ -75,14 +78,15 @@ def refusing_errors(place: str) -> Iterator[None]:
         ) from error
 
 
-def _build(config: Config, review: "_Review") -> Runner | None:
+def _build(config: Config, review: "_Review", task: Task | None) -> Runner | None:
     arguments = config.parts["Runner"].arguments
     with refusing_errors(config.place("Runner.environment")):
         environment = config.build(arguments["environment"])
         review.take(environment.review())
         try:
-            with contextlib.closing(environment.make(0)) as simulator:
-                task = task_of(environment, simulator, arguments["max_steps_per_episode"])
+            if task is None:
+                with contextlib.closing(environment.make(0)) as simulator:
+                    task = task_of(environment, simulator, arguments["max_steps_per_episode"])
         except Unavailable as error:
             name = f"{arguments['environment'].name}.{error.parameter}"
             review.take([Rule(name, False, error.cause, error.fix)])
