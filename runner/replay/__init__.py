@@ -1,7 +1,16 @@
 """A circular replay store on disk, its samplers and its batches. It needs neither JAX nor gin."""
 
 from ginrl.replay.samplers import PrioritizedDraws, UniformDraws
+from ginrl.replay.sequences import SequenceReader, Sequences
 from ginrl.replay.store import ReplayStore
 from ginrl.replay.transitions import TransitionReader, Transitions
 
-__all__ = ["PrioritizedDraws", "ReplayStore", "TransitionReader", "Transitions", "UniformDraws"]
+__all__ = [
+    "PrioritizedDraws",
+    "ReplayStore",
+    "SequenceReader",
+    "Sequences",
+    "TransitionReader",
+    "Transitions",
+    "UniformDraws",
+]

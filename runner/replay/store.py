@@ -1,6 +1,7 @@
 """The replay store: a ring of steps, kept as an append-only log of segment files."""
 
 import bisect
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ CHUNK_BYTES = 256 << 10
 FRAME_CHUNK_ROWS = 16  # Neighbouring frames are nearly equal, but a read decodes a whole chunk.
 RAW_CHUNK_ROWS = 64
 
+Column = tuple[str, DTypeLike, tuple[int, ...]]  # Its name, and one step's dtype and shape.
+
 
 class ReplayStore:
     """Holds the last `capacity` steps, each observation once and in its own dtype.
@@ -29,7 +32,7 @@ class ReplayStore:
 
     Attributes:
         row: the structured dtype of one step. `observation` is what was acted on; `reward`,
-            `terminated` and `truncated` are what followed.
+            `terminated` and `truncated` are what followed. Any `extra_columns` come last.
         added: the steps added over the store's lifetime.
     """
 
@@ -43,6 +46,7 @@ class ReplayStore:
         action_shape: tuple[int, ...] = (),
         action_dtype: DTypeLike = np.int32,
         num_streams: int = 1,
+        extra_columns: Sequence[Column] = (),
     ) -> None:
         if not 1 <= num_streams <= capacity:
             raise ValueError(f"a capacity of {capacity} cannot hold {num_streams} streams")
@@ -57,6 +61,7 @@ class ReplayStore:
                 ("reward", np.float32),
                 ("terminated", np.bool_),
                 ("truncated", np.bool_),
+                *extra_columns,
             ]
         )
         is_image = len(observation_shape) > 1 and np.dtype(observation_dtype).itemsize == 1
@@ -93,13 +98,15 @@ class ReplayStore:
         terminated: ArrayLike,
         truncated: ArrayLike,
         next_observation: ArrayLike,
+        *extras: ArrayLike,
     ) -> None:
         """Appends one step to each stream. Every argument has a leading axis of `num_streams`.
 
         `next_observation` is kept only for a truncated episode, which bootstraps from it.
+        `extras` are the values of the extra columns, in their order.
         """
         position = self.added // self.num_streams % self._chunk_rows
-        values = (observation, action, reward, terminated, truncated)
+        values = (observation, action, reward, terminated, truncated, *extras)
         for column, value in zip(self._columns, values, strict=True):
             column[:, position] = value
         for stream in np.asarray(truncated).nonzero()[0].tolist():
