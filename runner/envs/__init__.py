@@ -1,6 +1,7 @@
 """Environments, one file a family."""
 
 from ginrl.envs.atari import Atari
+from ginrl.envs.board_games import ConnectFour, TicTacToe
 from ginrl.envs.gym import Gym
 
-__all__ = ["Atari", "Gym"]
+__all__ = ["Atari", "ConnectFour", "Gym", "TicTacToe"]

@@ -49,7 +49,9 @@ class Atari(Environment):
         terminal_on_life_loss: the agent sees a lost life as an end. Returns are of whole games.
         max_noops: an episode starts with fewer than this many idle frames, drawn at random.
         frame_skip: the frames that an action lasts. The agent sees the maximum of the last two.
-        screen_size: the side of the square, grey frame.
+        screen_size: the side of the square frame.
+        colour: frames are RGB, and not grey.
+        action_plane: a frame gets one more channel, filled with the action that led to it.
     """
 
     game: Annotated[str, game_name] = "Pong"
@@ -58,6 +60,8 @@ class Atari(Environment):
     max_noops: Annotated[int, Range(0, 1000)] = 0
     frame_skip: Count = 4
     screen_size: Annotated[int, Range(8, 256)] = 84
+    colour: bool = False
+    action_plane: bool = False
     stack_size: Annotated[int, Range(1, 1024)] = 4
     clip_rewards: bool = True
 
@@ -80,11 +84,12 @@ class _Console(Simulator):
         ale.setFloat("repeat_action_probability", STICKY_PROBABILITY * settings.sticky_actions)
         ale.loadROM(str(roms.get_rom_path(rom_ids()[game_name(settings.game)])))
         self._actions = ale.getMinimalActionSet()
-        self._screens = [np.zeros(ale.getScreenDims(), np.uint8) for _ in range(2)]
+        self._grab = ale.getScreenRGB if settings.colour else ale.getScreenGrayscale
+        self._screens = [self._grab() for _ in range(2)]
         self._lives = 0
         self.frames_per_second = 60 / settings.frame_skip
         self.task = Task(
-            observation_shape=(settings.screen_size, settings.screen_size),
+            observation_shape=self._frame(self._screens[0], 0).shape,
             observation_dtype=np.dtype(np.uint8),
             num_actions=len(self._actions),
             time_limit=max(1, FRAME_LIMIT // settings.frame_skip),
@@ -97,8 +102,8 @@ class _Console(Simulator):
             if self._ale.game_over():
                 self._ale.reset_game()
         self._lives = self._ale.lives()
-        self._ale.getScreenGrayscale(self._screens[0])
-        return self._shrink(self._screens[0])
+        self._grab(self._screens[0])
+        return self._frame(self._screens[0], 0)
 
     def step(self, action: int) -> tuple[np.ndarray, float, Ending]:
         ale, button, (last, before) = self._ale, self._actions[action], self._screens
@@ -109,10 +114,11 @@ class _Console(Simulator):
             if ending is not Ending.NONE:
                 break
             if frames_left == 1:
-                ale.getScreenGrayscale(before)
+                self._grab(before)
                 pooled = True
-        ale.getScreenGrayscale(last)
-        return self._shrink(np.maximum(last, before, out=last) if pooled else last), reward, ending
+        self._grab(last)
+        screen = np.maximum(last, before, out=last) if pooled else last
+        return self._frame(screen, action), reward, ending
 
     def render(self) -> np.ndarray:
         return self._ale.getScreenRGB()
@@ -133,5 +139,9 @@ class _Console(Simulator):
                 return Ending.LIFE_LOST
         return Ending.NONE
 
-    def _shrink(self, screen: np.ndarray) -> np.ndarray:
-        return cv2.resize(screen, self.task.observation_shape, interpolation=cv2.INTER_AREA)
+    def _frame(self, screen: np.ndarray, action: int) -> np.ndarray:
+        size = (self._settings.screen_size,) * 2
+        frame = cv2.resize(screen, size, interpolation=cv2.INTER_AREA)
+        if not self._settings.action_plane:
+            return frame
+        return np.dstack([frame, np.full(size, 255 * int(action) // len(self._actions), np.uint8)])

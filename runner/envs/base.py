@@ -2,7 +2,7 @@
 
 import abc
 import enum
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -11,7 +11,9 @@ import numpy as np
 from ginrl.config.findings import Finding
 from ginrl.config.hints import Range
 
-ActionKind = Literal["discrete", "continuous"]
+# The last two are discrete as well, but ask more of an agent: to keep to `Task.legal_actions`,
+# and also to play both sides.
+ActionKind = Literal["discrete", "continuous", "masked", "two-player"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +26,9 @@ class Task:
         action_low: for continuous actions, which are flat float32 vectors: their lower bounds.
         action_high: their upper bounds.
         time_limit: the steps after which the environment's own rules truncate an episode.
+        num_players: 1, or 2 who move strictly in turn. Then a reward is the mover's gain and the
+            other's loss, and in training the agent moves for both.
+        legal_actions: if not every action is always legal: from frames [B, ...] to masks [B, A].
     """
 
     observation_shape: tuple[int, ...]
@@ -33,9 +38,15 @@ class Task:
     action_low: tuple[float, ...] = ()
     action_high: tuple[float, ...] = ()
     time_limit: int = 27_000
+    num_players: Literal[1, 2] = 1
+    legal_actions: Callable[[np.ndarray], np.ndarray] | None = None
 
     @property
     def action_kind(self) -> ActionKind:
+        if self.num_players == 2:
+            return "two-player"
+        if self.legal_actions:
+            return "masked"
         return "discrete" if self.num_actions else "continuous"
 
     @property
@@ -54,6 +65,12 @@ class Task:
     def blank_observations(self, *batch: int) -> np.ndarray:
         """Returns zeros in the shape of a batch of stacks."""
         return np.zeros((*batch, self.stack_size, *self.observation_shape), self.observation_dtype)
+
+    def legal(self, observation: np.ndarray) -> np.ndarray:
+        """Returns which discrete actions [B, A] may be taken, for stacks [B, S, ...]."""
+        if self.legal_actions:
+            return self.legal_actions(observation[:, -1])
+        return np.ones((len(observation), self.num_actions), bool)
 
     def random_actions(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Returns uniform actions; from -1 to 1 where there is no bound."""
@@ -136,6 +153,10 @@ class Environment(abc.ABC):
 
     def drawable(self) -> "Environment":
         """Returns these settings, changed if need be so that their simulators can `render`."""
+        return self
+
+    def for_evaluation(self) -> "Environment":
+        """Returns what the agent is evaluated on: for two players, a game against an opponent."""
         return self
 
     def review(self) -> Iterable[Finding]:

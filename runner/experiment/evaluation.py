@@ -32,7 +32,7 @@ class Evaluation:
         steps: float = math.inf,
         episodes: float = math.inf,
     ) -> None:
-        self._agent, self._environment, self._rng = agent, environment, rng
+        self._agent, self._environment, self._rng = agent, environment.for_evaluation(), rng
         self._wanted_steps, self._wanted_episodes = steps, episodes
         self.episodes: list[Episode] = []
         self.steps = 0
