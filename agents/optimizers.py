@@ -3,12 +3,12 @@
 import abc
 import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax.numpy as jnp
 import optax
 
-from ginrl.config.hints import Count, Decay, NonNegative, Positive
+from ginrl.config.hints import Count, Decay, NonNegative, Positive, Range
 from ginrl.config.registry import configurable
 
 
@@ -26,11 +26,17 @@ class Optimizer(abc.ABC):
     Attributes:
         learning_rate: the size of a step.
         anneal_steps: if set, the rate falls linearly to 0 over this many gradient steps.
+        decay_rate: the rate is also multiplied by this, smoothly, in every `decay_steps` steps.
+        decay_steps: see `decay_rate`.
+        weight_decay: this multiple of the parameters is added to the gradient (L2, not AdamW).
         max_gradient_norm: if set, a longer gradient is scaled down to this length.
     """
 
     learning_rate: Positive = 6.25e-5
     anneal_steps: Count | None = None
+    decay_rate: Annotated[float, Range(0, 1, open_low=True)] = 1.0
+    decay_steps: Count = 1_000
+    weight_decay: NonNegative = 0.0
     max_gradient_norm: Positive | None = None
 
     @abc.abstractmethod
@@ -46,11 +52,14 @@ class Optimizer(abc.ABC):
 
     @functools.cached_property
     def _chain(self) -> optax.GradientTransformation:
-        rate: optax.ScalarOrSchedule = self.learning_rate
-        if self.anneal_steps:
-            rate = optax.linear_schedule(self.learning_rate, 0.0, self.anneal_steps)
+        rate = self._rate if self.anneal_steps or self.decay_rate < 1 else self.learning_rate
+        decay = [optax.add_decayed_weights(self.weight_decay)] if self.weight_decay else []
         clip = [optax.clip_by_global_norm(self.max_gradient_norm)] if self.max_gradient_norm else []
-        return optax.chain(*clip, self.transformation(rate))
+        return optax.chain(*clip, *decay, self.transformation(rate))
+
+    def _rate(self, count: Any) -> Any:
+        left = jnp.maximum(0, 1 - count / self.anneal_steps) if self.anneal_steps else 1
+        return self.learning_rate * left * self.decay_rate ** (count / self.decay_steps)
 
 
 @configurable

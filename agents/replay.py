@@ -1,7 +1,7 @@
 """The replay as an off-policy agent uses it: a store, a sampler, and a schedule of updates."""
 
 import abc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from ginrl.envs.player import Step
 from ginrl.experiment.agent import Agent
 from ginrl.replay import PrioritizedDraws, ReplayStore, TransitionReader, Transitions, UniformDraws
 from ginrl.replay.samplers import Draws
+from ginrl.replay.store import Column
 
 
 class Sampler(abc.ABC):
@@ -99,8 +100,14 @@ class Replay:
     def open(
         self, agent: Agent, directory: Path, sampler: Sampler, *, horizon: int, gamma: float
     ) -> Memory:
+        reader = TransitionReader(stack_size=agent.task.stack_size, horizon=horizon, gamma=gamma)
+        return Memory(self.store(agent, directory), sampler.start(self.capacity), reader)
+
+    def store(
+        self, agent: Agent, directory: Path, extra_columns: Sequence[Column] = ()
+    ) -> ReplayStore:
         task = agent.task
-        store = ReplayStore(
+        return ReplayStore(
             directory,
             capacity=self.capacity,
             observation_shape=task.observation_shape,
@@ -108,9 +115,8 @@ class Replay:
             action_shape=task.action_shape,
             action_dtype=task.action_dtype,
             num_streams=agent.num_envs,
+            extra_columns=extra_columns,
         )
-        reader = TransitionReader(stack_size=task.stack_size, horizon=horizon, gamma=gamma)
-        return Memory(store, sampler.start(self.capacity), reader)
 
     def review(self, agent: Agent, *, horizon: int, min_history: int) -> Iterator[Finding]:
         needed = steps_for_a_transition(agent, horizon)
