@@ -4,13 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ginrl.api import Check, check, train
+    from ginrl.api import Check, check, evaluate, load_policy, load_state, train
     from ginrl.config.registry import configurable
     from ginrl.envs.base import Ending, Environment, Simulator, Task
     from ginrl.envs.player import Step
     from ginrl.errors import Failed, Interrupted, Refused
     from ginrl.experiment.agent import Agent
     from ginrl.replay import ReplayStore
+    from ginrl.results.score import Score
 
 __all__ = [
     "Agent",
@@ -21,23 +22,28 @@ __all__ = [
     "Interrupted",
     "Refused",
     "ReplayStore",
+    "Score",
     "Simulator",
     "Step",
     "Task",
     "check",
     "configurable",
+    "evaluate",
+    "load_policy",
+    "load_state",
     "train",
 ]
 
 # Each name is imported when it is first used, so that `ginrl --help` does not wait for JAX.
 _HOMES = {
-    "api": ["Check", "check", "train"],
+    "api": ["Check", "check", "evaluate", "load_policy", "load_state", "train"],
     "config.registry": ["configurable"],
     "envs.base": ["Ending", "Environment", "Simulator", "Task"],
     "envs.player": ["Step"],
     "errors": ["Failed", "Interrupted", "Refused"],
     "experiment.agent": ["Agent"],
     "replay": ["ReplayStore"],
+    "results.score": ["Score"],
 }
 
 

@@ -1,17 +1,25 @@
-"""Training and checking from Python. The commands are thin calls to these."""
+"""The Python API. The commands are thin calls to it.
+
+JAX, pandas and Matplotlib are slow to import, so each waits for the first call that needs it.
+"""
 
 import contextlib
-from collections.abc import Sequence
+import numbers
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from ginrl.config.read import PathLike
+from ginrl.errors import Problem, Refused
 from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.progress import Progress, default_progress
+from ginrl.results.outputs import output_path
+from ginrl.results.score import Score
 
 if TYPE_CHECKING:
     from ginrl.experiment.launch import Launch
+    from ginrl.results.trained import Trained
 
 Files = PathLike | Sequence[PathLike]
 Bindings = str | Sequence[str]
@@ -89,9 +97,79 @@ def train(
     return folder.path
 
 
+def evaluate(
+    run: PathLike,
+    episodes: int = 10,
+    *,
+    weights: Literal["last", "best"] = "last",
+    seed: int = 0,
+    video: PathLike | None = None,
+    video_start: float = 0.0,
+    video_seconds: float | None = None,
+    video_width: int | None = None,
+) -> Score:
+    """Plays whole episodes with saved weights. The run may be training, and is left as it is.
+
+    Args:
+        run: its folder.
+        episodes: how many.
+        weights: the newest, or those with the best evaluation in training.
+        seed: the same seed and weights give the same episodes, filmed or not.
+        video: an .mp4 or .gif file for the first episode.
+        video_start: the seconds to leave out first.
+        video_seconds: if None, the whole episode, or 15 seconds for a GIF.
+        video_width: in pixels.
+    """
+    from ginrl.results.video import FORMATS, Clip
+
+    _require_whole("episodes", episodes, least=1)
+    clip = None
+    if video is not None:
+        clip = Clip(output_path(video, FORMATS), video_start, video_seconds, video_width)
+    elif (video_start, video_seconds, video_width) != (0, None, None):
+        raise Refused(Problem("video", "it has settings, but no file.", "name an .mp4 or a .gif."))
+    return _trained(run, weights, seed).evaluate(weights, episodes, seed, clip)
+
+
+def load_policy(
+    run: PathLike, *, weights: Literal["last", "best"] = "last", seed: int = 0
+) -> Callable[[Any], Any]:
+    """Returns a function from an observation to the action that evaluation would take.
+
+    An observation is a stack of frames, oldest first, or one frame where nothing is stacked. A
+    batch of observations gives a batch of actions.
+    """
+    return _trained(run, weights, seed).policy(weights, seed)
+
+
+def load_state(run: PathLike) -> Any:
+    """Returns the agent's state at the last checkpoint, with its replay, to be read only."""
+    return _trained(run).state()
+
+
 def listed(items: Any) -> list[Any]:
     """Takes one file or binding where a list of them is meant."""
     return list(items) if isinstance(items, Sequence) and not isinstance(items, str) else [items]
+
+
+def _require_whole(name: str, value: int, *, least: int) -> None:
+    if not isinstance(value, numbers.Integral) or value < least:
+        fix = f"use a whole number, {least} or more."
+        raise Refused(Problem(f"{name} = {value!r}", "the value is out of range.", fix))
+
+
+def _trained(run: PathLike, weights: str = "last", seed: int = 0) -> "Trained":
+    _require_whole("seed", seed, least=0)
+    if weights not in ("last", "best"):
+        raise Refused(
+            Problem(f"weights = {weights!r}", "none are so called.", "use 'last' or 'best'.")
+        )
+    folder = RunFolder(run)
+    folder.record()
+
+    from ginrl.results.trained import Trained
+
+    return Trained(folder)
 
 
 def _prepare(folder: RunFolder | None, gin_files: Files, gin_bindings: Bindings) -> "Launch":

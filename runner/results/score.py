@@ -1,0 +1,49 @@
+"""The outcome of an evaluation."""
+
+import base64
+import html
+from dataclasses import dataclass
+from pathlib import Path
+
+from ginrl.results.outputs import format_of
+
+
+@dataclass(frozen=True, repr=False)
+class Score:
+    """In a notebook, it shows its video too.
+
+    Attributes:
+        interval: Student's 95% interval for the mean. None after a single episode.
+        returns: undiscounted and unclipped, in the order in which their episodes ended.
+        weights: "last" or "best".
+    """
+
+    mean: float
+    interval: tuple[float, float] | None
+    returns: list[float]
+    lengths: list[int]
+    agent: str
+    environment: str
+    weights: str
+    seed: int
+    video: Path | None
+
+    def __repr__(self) -> str:
+        text = f"{self.agent} on {self.environment}, {self.weights} weights: "
+        if self.interval is None:
+            return f"{text}return {self.mean:,.2f} in 1 episode"
+        return (
+            f"{text}mean return {self.mean:,.2f} over {len(self.returns):,} episodes "
+            f"(95% interval {self.interval[0]:,.2f} to {self.interval[1]:,.2f})"
+        )
+
+    def _repr_html_(self) -> str:
+        text = f"<p>{html.escape(repr(self))}</p>"
+        if self.video is None:
+            return text
+        data = base64.b64encode(self.video.read_bytes()).decode()
+        if format_of(self.video) == "gif":
+            return f'{text}<img alt="An episode" src="data:image/gif;base64,{data}">'
+        return (
+            f'{text}<video controls autoplay loop muted src="data:video/mp4;base64,{data}"></video>'
+        )
