@@ -2,6 +2,8 @@
 
 import argparse
 
+from ginrl.config.dopamine import flags
+
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -20,11 +22,12 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="BINDING",
         help="such as \"Atari.game = 'Breakout'\"; beats the files, and a later one wins",
     )
+    flags.add_arguments(parser)
 
 
 def gin_bindings(arguments: argparse.Namespace) -> list[str]:
     """Returns the bindings. One that a shell split at its spaces is joined up again."""
-    bindings = []
+    bindings = flags.bindings(arguments)
     for words in arguments.gin_bindings:
         each_is_whole = all("=" in word.strip()[1:-1] for word in words)
         bindings += words if each_is_whole else [" ".join(words)]

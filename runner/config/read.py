@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ginrl.config import shipped
+from ginrl.config.dopamine import includes
+from ginrl.config.dopamine.names import speaks_dopamine
 from ginrl.config.parse import Include, parse, parse_flag
 from ginrl.config.statements import Statement
 from ginrl.errors import Problem, closest
@@ -27,13 +29,18 @@ class Source:
 
 
 def read(gin_files: Sequence[PathLike], gin_bindings: Sequence[str]) -> Source:
-    """Reads the files, then the bindings. Faults are collected, not raised."""
+    """Reads the files, then the bindings, and translates them. Faults are collected, not raised."""
     reader = _Reader()
     for name in gin_files:
         reader.include(os.fspath(name), "--gin_files", ())
     for text in gin_bindings:
         reader.take(parse_flag(text, "--gin_bindings"), ())
-    return reader.source
+    if not speaks_dopamine(reader.source.statements):
+        return reader.source
+
+    from ginrl.config.dopamine.translate import translate
+
+    return translate(reader.source)
 
 
 class _Reader:
@@ -105,7 +112,7 @@ def _locate(name: str, including: Path | None) -> Path:
         if including.is_relative_to(shipped.ROOT):  # A stray file must not alter a shipped config.
             places.reverse()
         places.insert(0, including.parent / path)
-    for place in places:
+    for place in [*places, *includes.places(path, including)]:
         if place.exists() and not place.is_dir():
             return place
     siblings = [str(sibling) for sibling in path.parent.glob("*.gin")]
