@@ -1,6 +1,7 @@
 """The shipped agents, and the parts that they are assembled from."""
 
 from ginrl.agents.dqn import DQN
+from ginrl.agents.muzero import MuZero
 from ginrl.agents.networks import MLP, FourierBasis, ImpalaNetwork, NatureNetwork, Network
 from ginrl.agents.optimizers import SGD, Adam, Optimizer, RMSProp
 from ginrl.agents.ppo import PPO
@@ -16,6 +17,7 @@ __all__ = [
     "Adam",
     "FourierBasis",
     "ImpalaNetwork",
+    "MuZero",
     "NatureNetwork",
     "Network",
     "Optimizer",
