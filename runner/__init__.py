@@ -4,13 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ginrl.api import Check, check, evaluate, load_policy, load_state, train
+    from ginrl.api import Check, check, evaluate, load, load_policy, load_state, train
     from ginrl.config.registry import configurable
     from ginrl.envs.base import Ending, Environment, Simulator, Task
     from ginrl.envs.player import Step
     from ginrl.errors import Failed, Interrupted, Refused
     from ginrl.experiment.agent import Agent
     from ginrl.replay import ReplayStore
+    from ginrl.results.results import Results
+    from ginrl.results.run import Run
     from ginrl.results.score import Score
 
 __all__ = [
@@ -22,6 +24,8 @@ __all__ = [
     "Interrupted",
     "Refused",
     "ReplayStore",
+    "Results",
+    "Run",
     "Score",
     "Simulator",
     "Step",
@@ -29,6 +33,7 @@ __all__ = [
     "check",
     "configurable",
     "evaluate",
+    "load",
     "load_policy",
     "load_state",
     "train",
@@ -36,13 +41,15 @@ __all__ = [
 
 # Each name is imported when it is first used, so that `ginrl --help` does not wait for JAX.
 _HOMES = {
-    "api": ["Check", "check", "evaluate", "load_policy", "load_state", "train"],
+    "api": ["Check", "check", "evaluate", "load", "load_policy", "load_state", "train"],
     "config.registry": ["configurable"],
     "envs.base": ["Ending", "Environment", "Simulator", "Task"],
     "envs.player": ["Step"],
     "errors": ["Failed", "Interrupted", "Refused"],
     "experiment.agent": ["Agent"],
     "replay": ["ReplayStore"],
+    "results.results": ["Results"],
+    "results.run": ["Run"],
     "results.score": ["Score"],
 }
 

@@ -19,13 +19,15 @@ from ginrl.results.score import Score
 
 if TYPE_CHECKING:
     from ginrl.experiment.launch import Launch
+    from ginrl.results.results import Results
+    from ginrl.results.run import Run
     from ginrl.results.trained import Trained
 
 Files = PathLike | Sequence[PathLike]
 Bindings = str | Sequence[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Check:
     """What a valid config resolves to, and what it will need.
 
@@ -49,7 +51,7 @@ class Check:
     gin: str
     summary: str
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.summary
 
 
@@ -70,8 +72,8 @@ def train(
     gin_bindings: Bindings = (),
     *,
     progress: Progress | None = None,
-) -> Path:
-    """Starts the run in `base_dir`, or continues it, and returns the folder once it has finished.
+) -> "Run":
+    """Starts the run in `base_dir`, or continues it, and returns it once it has finished.
 
     With no files, the bindings apply to the run's saved config.
 
@@ -94,7 +96,20 @@ def train(
         from ginrl.experiment.session import run_session
 
         run_session(folder, launch, progress)
-    return folder.path
+    return _conclude(folder, progress)
+
+
+def load(*runs: PathLike, environment: str | None = None) -> "Results":
+    """Reads every run in or below these folders, finished or not. Raises Refused.
+
+    Args:
+        runs: run folders, folders that hold some, or Dopamine's logs/ folders.
+        environment: of Dopamine's logs, which omit it. If None, a folder's name may give it.
+    """
+    from ginrl.results.finding import find_runs
+    from ginrl.results.results import Results
+
+    return Results(*find_runs([path for each in runs for path in listed(each)], environment))
 
 
 def evaluate(
@@ -150,6 +165,17 @@ def load_state(run: PathLike) -> Any:
 def listed(items: Any) -> list[Any]:
     """Takes one file or binding where a list of them is meant."""
     return list(items) if isinstance(items, Sequence) and not isinstance(items, str) else [items]
+
+
+def _conclude(folder: RunFolder, progress: Progress) -> "Run":
+    from ginrl.results.published import baselines
+    from ginrl.results.run import Run
+
+    run = Run.read(folder.path)
+    if baselines(run.environment):
+        with contextlib.suppress(Refused):  # A log that someone has edited fails no training.
+            progress.say(str(load(run)))
+    return run
 
 
 def _require_whole(name: str, value: int, *, least: int) -> None:

@@ -158,6 +158,9 @@ class _FilmedEnvironment:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._environment, name)
 
+    def for_evaluation(self) -> "_FilmedEnvironment":
+        return _FilmedEnvironment(self._environment.for_evaluation(), *self._cameras)
+
     def make(self, seed: int) -> Any:
         if not self._cameras:
             return self._environment.make(seed)
