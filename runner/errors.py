@@ -18,7 +18,13 @@ class Problem:
         return f"{self.place}\n  Cause: {self.cause}\n  Fix: {self.fix}"
 
 
-class Refused(Exception):
+class _Explained:
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows in place of a traceback."""
+        return [str(self)]
+
+
+class Refused(Exception, _Explained):
     """The job was not started, and nothing was changed. Exit status 2."""
 
     def __init__(self, *problems: Problem) -> None:
@@ -29,16 +35,19 @@ class Refused(Exception):
         return "\n\n".join(map(str, self.problems))
 
 
-class Failed(Exception):
+class Failed(Exception, _Explained):
     """The job stopped for a known reason. Exit status 1."""
 
 
-class Interrupted(KeyboardInterrupt):
+class Interrupted(KeyboardInterrupt, _Explained):
     """The job was saved and stopped by a signal. Exit status 128 + the signal's number."""
 
     def __init__(self, signal_number: int) -> None:
         super().__init__(signal_number)
         self.signal_number = signal_number
+
+    def __str__(self) -> str:
+        return "Interrupted. Run it again to continue."
 
 
 class Damaged(Exception):

@@ -1,21 +1,15 @@
-"""Checkpoint files: NumPy archives, atomic and checksummed, of which the last two are kept."""
+"""A run's checkpoints, of which the last two are kept, and its best weights."""
 
-import contextlib
-import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from ginrl import files
 from ginrl.errors import Damaged, Problem, Refused
-from ginrl.experiment import snapshot
+from ginrl.experiment import archive, snapshot
 from ginrl.experiment.agent import Weights
 from ginrl.experiment.folder import RunFolder
 
 KEPT = 2
-_MANIFEST = "manifest"
 
 
 class Checkpoints:
@@ -34,22 +28,21 @@ class Checkpoints:
         for directory in {path.parent for path in new}:
             files.sync_directory(directory)
         self._synced = set(taken.files)
-        _write(self._folder.checkpoint_path(self._folder.newest_serial + 1), taken)
+        archive.write(self._folder.checkpoint_path(self._folder.newest_serial + 1), taken)
         self.prune()
 
     def save_best(self, weights: Weights, iteration: int) -> Path:
         """Writes the best weights so far. They are kept as long as a checkpoint refers to them."""
-        path = self._folder.checkpoint_dir / f"best-{iteration:06d}.npz"
-        _write(path, snapshot.capture({"weights": weights}, self._folder.path))
+        path = self._folder.checkpoint_dir / f"best-{iteration:06d}.ckpt"
+        archive.write(path, snapshot.capture({"weights": weights}, self._folder.path))
         return path
 
     def load(self, path: Path, template: dict[str, Any]) -> dict[str, Any]:
         """Restores the entries of a checkpoint that `template` has. Raises Damaged."""
-        with _opened(path) as (manifest, archive):
-            entries = dict(manifest["tree"][1])
-            arrays = {name: archive[name] for name in archive}
+        saved = archive.read(path)
+        entries = dict(saved.tree[1])
         return {
-            key: snapshot.restore(old, entries[key], arrays, self._folder.path)
+            key: snapshot.restore(old, entries[key], saved.arrays, self._folder.path)
             for key, old in template.items()
         }
 
@@ -70,33 +63,9 @@ class Checkpoints:
     def needed(self) -> list[Path]:
         """Returns the files that the kept checkpoints refer to, and then those checkpoints."""
         kept = self._folder.checkpoints()[:KEPT]
-        names: set[str] = set()
-        for path in kept:
-            with contextlib.suppress(Damaged), _opened(path) as (manifest, _):
-                names.update(manifest["files"])
+        names = {name for path in kept for name in archive.referred_files(path)}
         return [*(self._folder.path / name for name in sorted(names)), *reversed(kept)]
 
     def prune(self) -> None:
         """Deletes what no kept checkpoint needs. Call it only just after a save or a restore."""
         self._folder.delete_stored_files(keep=set(self.needed()))
-
-
-def _write(path: Path, taken: snapshot.Snapshot) -> None:
-    manifest = json.dumps({"tree": taken.tree, "files": taken.files}).encode()
-    arrays: dict[str, Any] = {_MANIFEST: np.frombuffer(manifest, np.uint8), **taken.arrays}
-    with files.replacing(path) as file:
-        np.savez(file, **arrays)
-
-
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
-    """Opens an archive. The zip format checks each array against its CRC as it is read."""
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            yield json.loads(archive[_MANIFEST].tobytes()), archive
-    except FileNotFoundError:
-        raise Damaged(path, "is missing") from None
-    except MemoryError:
-        raise
-    except Exception as error:  # A flipped bit can surface as nearly any error of the readers.
-        raise Damaged(path, f"is damaged ({error})") from error

@@ -87,11 +87,11 @@ class RunFolder:
             lock.release()
 
     def checkpoint_path(self, serial: int) -> Path:
-        return self.checkpoint_dir / f"checkpoint-{serial:09d}.npz"
+        return self.checkpoint_dir / f"checkpoint-{serial:09d}.ckpt"
 
     def checkpoints(self) -> list[Path]:
         """Returns the checkpoints, newest first."""
-        return sorted(self.checkpoint_dir.glob(f"checkpoint-{'[0-9]' * 9}.npz"), reverse=True)
+        return sorted(self.checkpoint_dir.glob(f"checkpoint-{'[0-9]' * 9}.ckpt"), reverse=True)
 
     @property
     def newest_serial(self) -> int:
@@ -100,7 +100,7 @@ class RunFolder:
 
     def delete_stored_files(self, keep: set[Path]) -> None:
         """Deletes our checkpoints and segments, other than `keep`. Users' own files stay."""
-        patterns = ["checkpoints/checkpoint-?????????.npz", "checkpoints/best-??????*.npz"]
+        patterns = ["checkpoints/checkpoint-?????????.ckpt", "checkpoints/best-??????*.ckpt"]
         patterns += ["replay/**/*.seg", f"checkpoints/*{files.PARTIAL}", f"replay/*{files.PARTIAL}"]
         for path in [path for pattern in patterns for path in self.path.glob(pattern)]:
             if path not in keep:

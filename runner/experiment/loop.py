@@ -113,7 +113,10 @@ class Loop:
 
     def restore(self, checkpoint: Path) -> None:
         state = self._checkpoints.load(checkpoint, self.template())
-        self.agent_state, self._best = state["agent"], state["best"]  # The rest, in place.
+        # The rest is restored in place.
+        self.agent_state, self.position, self._best = (
+            state[k] for k in ("agent", "position", "best")
+        )
 
     def status(self) -> Status:
         position = self.position

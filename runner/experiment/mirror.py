@@ -70,9 +70,9 @@ def _synchronise(source: RunFolder, target: RunFolder) -> None:
 def _copy(source: Path, target: Path) -> None:
     with source.open("rb") as original, files.replacing(target) as copy:
         shutil.copyfileobj(original, copy)
-    if not _is_same(source, target):
-        target.unlink()
-        raise Failed(f"{target} did not read back as it was written. Check that disk or mount.")
+        copy.flush()
+        if not _is_same(source, Path(copy.name)):
+            raise Failed(f"{target} did not read back as it was written. Check that disk or mount.")
 
 
 def _is_same(first: Path, second: Path) -> bool:

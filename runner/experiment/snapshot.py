@@ -1,6 +1,7 @@
 """Turns any state into JSON and arrays, and back, without pickle."""
 
 import collections
+import copy
 import dataclasses
 import functools
 import sys
@@ -23,27 +24,27 @@ class Snapshot:
 
     Attributes:
         tree: JSON. Each node but a plain scalar is a list that starts with its kind.
-        arrays: by the names that the tree gives them.
+        arrays: the tree refers to them by their index.
         files: what the state refers to, relative to the run folder.
     """
 
     tree: Any = None
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    arrays: list[np.ndarray] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
 
 
 def capture(state: Any, root: Path) -> Snapshot:
     """Returns a snapshot that shares memory with `state`. Paths in it must lie under `root`."""
     snapshot = Snapshot()
-    stored: dict[int, tuple[str, Any]] = {}  # Keeps each array alive, so its id stays its own.
+    stored: dict[int, tuple[int, Any]] = {}  # Keeps each array alive, so its id stays its own.
 
-    def store(value: Any, where: str) -> list[Any]:
-        array = np.asarray(value)
-        if array.dtype.hasobject:
-            raise TypeError(f"{where} is an array of objects, which cannot be saved")
-        name, _ = stored.setdefault(id(value), (str(len(stored)), value))
-        snapshot.arrays[name] = array
-        return [name, array.dtype.name]
+    def store(value: Any, where: str) -> int:
+        if id(value) not in stored:
+            stored[id(value)] = len(stored), value
+            snapshot.arrays.append(np.asarray(value))
+            if snapshot.arrays[-1].dtype.hasobject:
+                raise TypeError(f"{where} is an array of objects, which cannot be saved")
+        return stored[id(value)][0]
 
     def encode(value: Any, where: str) -> Any:
         if value is None or type(value) in (bool, int, float, str):
@@ -52,12 +53,12 @@ def capture(state: Any, root: Path) -> Snapshot:
             return encode(value.result(), where)
         if isinstance(value, jax.Array):
             if jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
-                return ["key", *store(jax.random.key_data(value), where)]
-            return ["jax", *store(value, where)]
+                return ["key", store(jax.random.key_data(value), where)]
+            return ["jax", store(value, where)]
         if isinstance(value, np.ndarray | np.generic):
-            return ["array" if isinstance(value, np.ndarray) else "scalar", *store(value, where)]
+            return ["array" if isinstance(value, np.ndarray) else "scalar", store(value, where)]
         if isinstance(value, bytes):
-            return ["bytes", *store(np.frombuffer(value, np.uint8), where)]
+            return ["bytes", store(np.frombuffer(value, np.uint8), where)]
         if isinstance(value, Path):
             snapshot.files.append(value.relative_to(root).as_posix())
             return ["file", snapshot.files[-1]]
@@ -84,19 +85,19 @@ def capture(state: Any, root: Path) -> Snapshot:
     return snapshot
 
 
-def restore(template: Any, tree: Any, arrays: Any, root: Path) -> Any:
+def restore(template: Any, tree: Any, arrays: list[np.ndarray], root: Path) -> Any:
     """Returns the state that `tree` describes.
 
-    `template` is a fresh state. Its generators, dataclasses and objects with `load_state_dict` are
+    `template` is a fresh state. Its generators, and its objects with `load_state_dict`, are
     restored in place. A state of only containers, arrays and numbers needs none.
     """
 
     def decode(old: Any, node: Any) -> Any:
         match node:
-            case ["array" | "scalar" | "jax" | "key" | "bytes" as kind, name, dtype]:
-                return _FROM_ARRAY[kind](_with_dtype(arrays[name], dtype))
+            case ["array" | "scalar" | "jax" | "key" | "bytes" as kind, index]:
+                return _FROM_ARRAY[kind](arrays[index])
             case ["file", name]:
-                if Path(name).is_absolute() or ".." in Path(name).parts:
+                if not is_inside_run(name):
                     raise ValueError(f"{name} is outside the run")
                 return root / name
             case ["generator", state]:
@@ -114,9 +115,10 @@ def restore(template: Any, tree: Any, arrays: Any, root: Path) -> Any:
                 known = old if isinstance(old, dict) else {}
                 pairs = [(decode(None, key), value) for key, value in items]
                 values = {key: decode(known.get(key), value) for key, value in pairs}
-                known.clear()  # In place, so that a defaultdict stays one.
-                known.update(values)
-                return known
+                result = copy.copy(known)  # So a defaultdict stays one.
+                result.clear()
+                result.update(values)
+                return result
             case ["deque", items, maxlen]:
                 return collections.deque(decode(None, items), maxlen)
             case ["tuple" | "list" | "set" as kind, items]:
@@ -125,6 +127,10 @@ def restore(template: Any, tree: Any, arrays: Any, root: Path) -> Any:
         return node
 
     return decode(template, tree)
+
+
+def is_inside_run(name: str) -> bool:
+    return not Path(name).anchor and ".." not in Path(name).parts
 
 
 def walk(state: Any) -> Iterator[Any]:
@@ -138,17 +144,12 @@ def walk(state: Any) -> Iterator[Any]:
 
 
 _FROM_ARRAY: dict[str, Any] = {
-    "array": lambda array: array,
+    "array": np.array,
     "scalar": lambda array: array[()],
     "jax": jnp.array,
-    "key": jax.random.wrap_key_data,
+    "key": lambda array: jax.random.wrap_key_data(jnp.array(array)),
     "bytes": np.ndarray.tobytes,
 }
-
-
-def _with_dtype(array: np.ndarray, name: str) -> np.ndarray:
-    """NumPy's format forgets the types that JAX adds, such as bfloat16."""
-    return array if array.dtype.name == name else array.view(jnp.dtype(name))
 
 
 def _fields(value: Any) -> dict[str, Any] | None:
@@ -176,6 +177,7 @@ def _blank_record(name: str) -> Any:
 def _refill(record: Any, values: dict[str, Any]) -> Any:
     if isinstance(record, tuple):
         return record._replace(**values)  # type: ignore[attr-defined]
+    record = copy.copy(record)  # A fresh state may hold one record in two places.
     for name, value in values.items():
         object.__setattr__(record, name, value)
     return record

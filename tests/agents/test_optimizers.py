@@ -1,0 +1,43 @@
+import math
+
+import jax.numpy as jnp
+import pytest
+
+from ginrl.agents import SGD, Adam, RMSProp
+
+GRADIENTS = [0.02, -0.01, 0.04]
+
+
+def descend(optimizer, gradients=GRADIENTS):
+    state = optimizer.start(jnp.zeros(()))
+    for gradient in gradients:
+        state = optimizer.step(state, jnp.float32(gradient))
+    return float(state.params)
+
+
+@pytest.mark.parametrize("tensorflow", [False, True])
+def test_adam(tensorflow):
+    x = m = v = 0
+    for t, g in enumerate(GRADIENTS, start=1):
+        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
+        if tensorflow:
+            x -= 0.1 * math.sqrt(1 - 0.999**t) / (1 - 0.9**t) * m / (math.sqrt(v) + 0.01)
+        else:
+            x -= 0.1 * m / (1 - 0.9**t) / (math.sqrt(v / (1 - 0.999**t)) + 0.01)
+    optimizer = Adam(learning_rate=0.1, eps=0.01, eps_before_correction=tensorflow)
+    assert descend(optimizer) == pytest.approx(x, rel=1e-4)
+
+
+def test_rmsprop_is_tensorflows():
+    x, mean, square, velocity = 0, 0, 1, 0
+    for g in (2, -1, 4):
+        mean, square = 0.95 * mean + 0.05 * g, 0.95 * square + 0.05 * g * g
+        velocity = 0.5 * velocity + 0.1 * g / math.sqrt(square - mean**2 + 0.01)
+        x -= velocity
+    optimizer = RMSProp(learning_rate=0.1, eps=0.01, momentum=0.5)
+    assert descend(optimizer, (2, -1, 4)) == pytest.approx(x, rel=1e-5)
+
+
+def test_clipping_and_annealing():
+    optimizer = SGD(learning_rate=1, anneal_steps=2, max_gradient_norm=3)
+    assert descend(optimizer, (10, 2, 5)) == pytest.approx(-(3 * 1 + 2 * 0.5 + 3 * 0))

@@ -1,0 +1,84 @@
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import ginrl
+from ginrl.experiment.progress import Progress
+from tests.support import CARTPOLE, SHRUNKEN, refusal, rows
+
+UNSCALED = ["MLP.min_vals = None", "MLP.max_vals = None"]
+SPACES = {
+    "Dict": spaces.Dict({"position": spaces.Box(-1, 1, (2,)), "room": spaces.Discrete(3)}),
+    "Discrete": spaces.Discrete(5, start=2),
+    "Colour": spaces.Box(0, 255, (12, 10, 3), np.uint8),
+    "Text": spaces.Sequence(spaces.Discrete(2)),
+}
+
+
+class Noise(gymnasium.Env):
+    def __init__(self, space):
+        self.observation_space, self.action_space = SPACES[space], spaces.Discrete(3, start=-1)
+
+    def reset(self, seed=None, options=None):
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return self.observation_space.sample(), 1.0, False, False, {}
+
+
+for kind in SPACES:
+    gymnasium.register(f"Noise{kind}-v0", Noise, max_episode_steps=25, kwargs={"space": kind})
+
+
+@pytest.mark.parametrize(
+    ("kind", "network"), [("Dict", "MLP"), ("Discrete", "MLP"), ("Colour", "ImpalaNetwork")]
+)
+def test_any_usual_observation_trains(kind, network, tmp_path):
+    bindings = [f"Gym.name = 'Noise{kind}-v0'", f"DQN.network = @{network}()", "Gym.stack_size = 2"]
+    bindings += ["Runner.num_iterations = 1", "Runner.training_steps = 225", *UNSCALED]
+    ginrl.train(
+        tmp_path, CARTPOLE, [*bindings, "ImpalaNetwork.channels = (4,)"], progress=Progress()
+    )
+    (row,) = rows(tmp_path / "iterations.csv")
+    assert row["loss"] and float(row["train_return"]) == 25
+
+
+def test_the_runners_limit_can_lengthen_an_episode(tmp_path):
+    bindings = ["Gym.name = 'NoiseDict-v0'", "Runner.max_steps_per_episode = 40", *UNSCALED]
+    ginrl.train(tmp_path, CARTPOLE, [*bindings, "Runner.num_iterations = 1"], progress=Progress())
+    assert {row["length"] for row in rows(tmp_path / "episodes.csv")} == {"40"}
+
+
+@pytest.mark.parametrize("spelling", ["cartpole", "CartPole", " cartpole-V1 "])
+def test_a_name_may_lack_its_case_or_version(spelling):
+    assert ginrl.check(CARTPOLE, f"Gym.name = {spelling!r}").environment == "CartPole-v1"
+
+
+@pytest.mark.parametrize(
+    ("binding", "advice"),
+    [
+        ("Gym.name = 'CartPol-v1'", "did you mean 'CartPole-v1'?"),
+        ("Gym.name = 'NoiseText-v0'", "no fixed size"),
+        ("Gym.name = 'Acrobot-v1'", "the observation has 6 numbers; min_vals has 4"),
+        (
+            "Gym.name = 'Pendulum-v1'",
+            "DQN chooses discrete actions, and Pendulum-v1 takes continuous",
+        ),
+        ("Gym.options = {'gravity': 1}", "unexpected keyword argument 'gravity'"),
+        ("DQN.network = @NatureNetwork()", "set DQN.network = @MLP()"),
+    ],
+)
+def test_what_does_not_fit_is_refused(binding, advice):
+    assert advice in refusal(binding, files=[CARTPOLE])
+
+
+def test_a_missing_extra_gives_the_install_command(monkeypatch):
+    for module in [name for name in sys.modules if name.startswith("gymnasium.envs.mujoco")]:
+        monkeypatch.delitem(sys.modules, module)
+    monkeypatch.setitem(sys.modules, "mujoco", None)
+    message = refusal("Gym.name = 'Hopper-v5'", files=[SHRUNKEN / "sac.gin"])
+    assert 'pip install ".[mujoco]"' in message

@@ -1,0 +1,88 @@
+import collections
+import dataclasses
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from ginrl.experiment.checkpoints import Checkpoints
+from ginrl.experiment.folder import RunFolder
+from ginrl.experiment.snapshot import capture, restore
+
+
+class Pair(NamedTuple):
+    first: object
+    second: object
+
+
+@dataclasses.dataclass
+class Holder:
+    value: object = None
+
+
+@pytest.fixture
+def round_trip(tmp_path):
+    def through_a_file(state, template=None):
+        folder = RunFolder(tmp_path)
+        Checkpoints(folder).save({"state": state})
+        return Checkpoints(folder).load(folder.checkpoints()[0], {"state": template})["state"]
+
+    return through_a_file
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        None,
+        2**100,
+        0.1 + 0.2,
+        float("inf"),
+        "Grüße",
+        b"\0\xff",
+        np.float32(0.1),
+        {(1, 2): [3, (4,)], "key": {5}},
+        ["array", "0", "float32"],
+        collections.deque([1, 2], maxlen=2),
+        Pair(1, Holder(Pair(2, 3))),
+    ],
+    ids=repr,
+)
+def test_values_come_back_equal_and_of_the_same_type(round_trip, value):
+    restored = round_trip(Holder(value), Holder()).value
+    assert restored == value and type(restored) is type(value)
+
+
+def test_arrays_keep_their_kind_and_dtype(round_trip):
+    state = [jnp.arange(3, dtype=jnp.bfloat16), np.eye(2, dtype=np.uint8), jax.random.key(7)]
+    low, plain, key = round_trip(state)
+    assert isinstance(low, jax.Array) and low.dtype == jnp.bfloat16 and low.tolist() == [0, 1, 2]
+    assert plain.flags.writeable and plain.tolist() == [[1, 0], [0, 1]]
+    assert jax.random.bits(key) == jax.random.bits(state[2])
+
+
+def test_a_generator_goes_on_where_it_was(round_trip):
+    rng = np.random.default_rng(0)
+    rng.random(5)
+    assert round_trip(rng).random() == rng.random()
+
+
+def test_a_defaultdict_stays_one(round_trip):
+    assert round_trip({"seen": 2}, collections.defaultdict(int))["unseen"] == 0
+
+
+def test_what_cannot_be_saved_is_named():
+    with pytest.raises(TypeError, match=r"state.value\['f'\] is a function"):
+        capture(Holder({"f": lambda: 0}), Path())
+
+
+@pytest.mark.parametrize(
+    "tree",
+    ['["file", "../outside"]', '["record", {}, "subprocess:Popen"]', '["record", {}, "this:s"]'],
+)
+def test_a_tree_can_neither_leave_the_run_nor_run_code(tree):
+    with pytest.raises((ValueError, KeyError)):
+        restore(None, json.loads(tree), [], Path())
