@@ -1,5 +1,6 @@
 """Reads gin files and flags, with their includes, into one list of statements."""
 
+import functools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -28,13 +29,16 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
 
-def read(gin_files: Sequence[PathLike], gin_bindings: Sequence[str]) -> Source:
+def read(
+    gin_files: Sequence[PathLike], gin_bindings: Sequence[str], over: Sequence[str] = ()
+) -> Source:
     """Reads the files, then the bindings, and translates them. Faults are collected, not raised."""
     reader = _Reader()
     for name in gin_files:
         reader.include(os.fspath(name), "--gin_files", ())
-    for text in gin_bindings:
-        reader.take(parse_flag(text, "--gin_bindings"), ())
+    for flag, texts in (("--gin_bindings", gin_bindings), ("--over", over)):
+        for text in texts:
+            reader.take(parse_flag(text, flag), ())
     if not speaks_dopamine(reader.source.statements):
         return reader.source
 
@@ -72,7 +76,7 @@ class _Reader:
         else:
             inside = path.is_relative_to(shipped.ROOT)
             label = f"configs/{path.relative_to(shipped.ROOT).as_posix()}" if inside else path
-            self.take(parse(text, lambda line: f"{label}:{line}"), (*chain, path))
+            self.take(_parsed(text, str(label)), (*chain, path))
 
     def _text(self, path: Path, chain: tuple[Path, ...]) -> str:
         if any(path.samefile(including) for including in chain):
@@ -98,6 +102,11 @@ class _Reader:
 
     def _over_limit(self) -> bool:
         return self._bytes > MAX_BYTES or self._files > MAX_FILES
+
+
+@functools.lru_cache(maxsize=64)  # A sweep reads the same files for each of its settings.
+def _parsed(text: str, label: str) -> tuple[Statement | Include | Problem, ...]:
+    return tuple(parse(text, lambda line: f"{label}:{line}"))
 
 
 class _Unreadable(Exception):
