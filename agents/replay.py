@@ -143,6 +143,6 @@ def steps_for_a_transition(agent: Agent, horizon: int) -> int:
 def blank_transitions(task: Task, count: int) -> Transitions:
     """Returns a batch in the right shapes, to trace an update with."""
     observation: Any = task.blank_observations(count)
-    action = np.zeros((count, *task.action_shape), task.action_dtype)
+    action: Any = np.zeros((count, *task.action_shape), task.action_dtype)
     numbers = np.zeros(count, np.float32)
     return Transitions(observation, action, numbers, numbers, observation)

@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from ginrl.agents.background import finished, in_background
 from ginrl.agents.compiling import compiled, copy, draw_seed
 from ginrl.agents.distributions import squashed_gaussian
 from ginrl.agents.networks import MLP, Network, as_input
@@ -32,6 +31,7 @@ from ginrl.config.hints import Count, Fraction, Positive, Range, Whole
 from ginrl.config.registry import configurable
 from ginrl.envs.player import Step
 from ginrl.experiment.agent import Agent, Metrics, Weights, Work
+from ginrl.experiment.background import finished, in_background
 from ginrl.replay import Transitions
 
 LOG_STD_RANGE = (-20.0, 2.0)
@@ -211,8 +211,8 @@ class SAC(Agent[SACState]):
         yield Work(self._action, arguments, 1 / self.num_envs)
         noise = np.stack([batch.action] * 2)
         online, targets, _ = finished(state.learner)
-        arguments = (online.params, (online.moments, targets), batch, noise)
-        yield Work(self._update, arguments, 1 / self.update_period)
+        learning = (online.params, (online.moments, targets), batch, noise)
+        yield Work(self._update, learning, 1 / self.update_period)
 
     def _learn(self, learner: Learner, batches: list[Batch], noises: np.ndarray) -> Learner:
         for batch, noise in zip(batches, noises, strict=True):
@@ -233,7 +233,8 @@ class SAC(Agent[SACState]):
         return Actor(self.network, *self.task.action_shape)
 
     def _draw(self, actor: Weights, x: jax.Array, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
-        mean, log_std = self._actor.apply({"params": actor}, x)
+        outputs: Any = self._actor.apply({"params": actor}, x)
+        mean, log_std = outputs
         return squashed_gaussian(mean, log_std, noise)
 
     def _values(self, critics: Weights, x: jax.Array, action: jax.Array) -> Any:

@@ -13,7 +13,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from ginrl.agents.background import finished, in_background
 from ginrl.agents.compiling import compiled, draw_seed
 from ginrl.agents.dqn.augmentation import Augmentation
 from ginrl.agents.dqn.exploration import Choice, EpsilonGreedy, Exploration
@@ -38,6 +37,7 @@ from ginrl.config.hints import Count, Fraction, Positive, Whole
 from ginrl.config.registry import configurable
 from ginrl.envs.player import Step
 from ginrl.experiment.agent import Agent, Metrics, Weights, Work
+from ginrl.experiment.background import finished, in_background
 from ginrl.replay import Transitions
 
 

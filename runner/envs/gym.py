@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 
 from ginrl.config.hints import Invalid
 from ginrl.config.registry import configurable
@@ -56,6 +57,7 @@ class Gym(Environment):
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*is out of date")  # Baselines need old ones.
+                _route_mujoco_warnings(gymnasium.registry.get(self.name))
                 env = gymnasium.make(self.name, disable_env_checker=True, **(self.options or {}))
         except TypeError as error:
             raise Unavailable("options", f"{error}.", "see the environment's own page.") from error
@@ -68,10 +70,8 @@ class Gym(Environment):
         return dataclasses.replace(self, options=options)
 
     def _missing(self, error: Exception) -> Unavailable:
-        spec = gymnasium.registry.get(self.name)
-        for extra in _EXTRAS:
-            if spec and f"gymnasium.envs.{extra}" in str(spec.entry_point):
-                return Unavailable("name", f"it needs {extra}.", install_command(extra))
+        if extra := _extra_for(gymnasium.registry.get(self.name)):
+            return Unavailable("name", f"it needs {extra}.", install_command(extra))
         return Unavailable("name", str(error), "install what it needs, or name another.")
 
 
@@ -105,6 +105,22 @@ class GymSimulator(Simulator):
 
     def close(self) -> None:
         self._env.close()
+
+
+def _route_mujoco_warnings(spec: EnvSpec | None) -> None:
+    """Left alone, MuJoCo writes a log file into the working directory at each warning."""
+    if _extra_for(spec) == "mujoco":
+        import mujoco
+
+        # Deprecations concern Gymnasium's model files, which users cannot mend.
+        mujoco.set_mju_user_warning(
+            lambda text: "deprecated" in text or warnings.warn(text, stacklevel=1)
+        )
+
+
+def _extra_for(spec: EnvSpec | None) -> str | None:
+    entry_point = str(spec and spec.entry_point)
+    return next((extra for extra in _EXTRAS if f"gymnasium.envs.{extra}" in entry_point), None)
 
 
 def _observations(space: spaces.Space) -> tuple[tuple[int, ...], np.dtype, Callable[..., Any]]:

@@ -57,6 +57,8 @@ class Player:
         diverged: a restore did not reproduce the saved episode. The next step truncates it.
     """
 
+    observation: np.ndarray
+
     def __init__(self, environment: Environment, task: Task, rng: np.random.Generator) -> None:
         self._rng = rng
         self._task = task
@@ -146,19 +148,25 @@ def observations(players: list[Player]) -> np.ndarray:
     return np.array([player.observation for player in players])
 
 
-def play(
-    players: list[Player], observation: np.ndarray, actions: Any, task: Task
-) -> tuple[Step, list[Episode]]:
-    """Steps every player. Returns what happened, and the episodes that ended."""
-    action = np.array(actions, task.action_dtype)
-    if action.shape != (len(players), *task.action_shape):
-        expected = (len(players), *task.action_shape)
+def checked(actions: Any, count: int, task: Task) -> np.ndarray:
+    """Returns an agent's actions for `count` players, or says what is wrong with them."""
+    action: np.ndarray = np.array(actions, task.action_dtype)
+    if action.shape != (count, *task.action_shape):
+        expected = (count, *task.action_shape)
         raise Failed(f"The agent chose actions of shape {action.shape}, not {expected}.")
     if task.num_actions:
         if not all(0 <= choice < task.num_actions for choice in action.tolist()):
             raise Failed(f"The agent chose {action}; actions are 0 to {task.num_actions - 1}.")
     elif not np.isfinite(action).all():
         raise NotFinite("the action holds NaN or infinity")
+    return action
+
+
+def play(
+    players: list[Player], observation: np.ndarray, actions: Any, task: Task
+) -> tuple[Step, list[Episode]]:
+    """Steps every player. Returns what happened, and the episodes that ended."""
+    action = checked(actions, len(players), task)
     rewards, terminated, truncated, following, episodes = zip(
         *map(Player.step, players, action), strict=True
     )

@@ -83,5 +83,5 @@ class Agent(abc.ABC, Generic[State]):
         return ()
 
     def workload(self, state: State) -> Iterable[Work]:
-        """Yields the heavy calls, for the forecast. They are traced, and never run."""
+        """Yields the heavy calls, the acting one first. The forecast traces them, and runs none."""
         return ()

@@ -4,6 +4,7 @@ import json
 import math
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -18,10 +19,11 @@ _MALFORMED = (ValueError, LookupError, TypeError, OverflowError, RecursionError)
 def write(path: Path, snapshot: Snapshot) -> None:
     layout = [[_describe(array.dtype), array.shape] for array in snapshot.arrays]
     header = json.dumps({"files": snapshot.files, "arrays": layout, "tree": snapshot.tree})
-    contents = [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in snapshot.arrays]
+    pieces: list[Any] = [f"{header}\n".encode()]
+    pieces += [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in snapshot.arrays]
     checksum = 0
     with files.replacing(path) as file:
-        for piece in (f"{header}\n".encode(), *(content.data for content in contents)):
+        for piece in pieces:
             file.write(piece)
             checksum = zlib.crc32(piece, checksum)
         file.write(checksum.to_bytes(4, "little"))

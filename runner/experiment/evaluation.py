@@ -1,5 +1,6 @@
 """Plays evaluation episodes. They depend only on the weights and a seed."""
 
+import collections
 import contextlib
 import math
 from collections.abc import Iterator
@@ -7,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ginrl.envs.base import Environment
-from ginrl.envs.player import Episode, Player, observations, play
+from ginrl.envs.player import Episode, Player, checked, observations
 from ginrl.experiment.agent import Agent, Weights
+from ginrl.experiment.background import in_background
 
 MAX_PLAYERS = 8  # A network acts for several games in little more time than for one.
 
@@ -49,21 +51,33 @@ class Evaluation:
             for rng in self._rng.spawn(count):
                 players.append(Player(self._environment, task, rng))
                 stack.callback(players[-1].simulator.close)
-            playing, started = list(range(count)), count
-            while playing:
-                # Those that have stopped stay in the batch, whose shape is compiled in.
-                observation = observations(players)
-                actions = np.asarray(self._agent.policy(weights, observation, self._rng))
-                for i in playing.copy():
-                    _, ended = play(players[i : i + 1], observation, actions[i : i + 1], task)
+            yield from self._play(players, weights)
+
+    def _play(self, players: list[Player], weights: Weights) -> Iterator[None]:
+        """With images, one half of the games is stepped while the network looks at the other."""
+        task = self._agent.task
+        halves = task.is_image and len(players) > 1
+        teams = collections.deque([players[::2], players[1::2]] if halves else [players])
+        playing, started = set(players), len(players)
+
+        def decide(team: list[Player]) -> np.ndarray:
+            # Those that have stopped stay in the batch, whose shape is compiled in.
+            return np.asarray(self._agent.policy(weights, observations(team), self._rng))
+
+        ahead = None
+        while teams:
+            team = teams.popleft()
+            actions = ahead.result() if ahead else decide(team)
+            ahead = in_background(decide, teams[0]) if teams else None
+            for player, action in zip(team, checked(actions, len(team), task), strict=True):
+                if player in playing:
                     self.steps += 1
-                    self.episodes += ended
-                    if (
-                        ended
-                        and started < self._wanted_episodes
-                        and self.steps < self._wanted_steps
-                    ):
-                        started += 1
-                    elif ended:
-                        playing.remove(i)
-                yield
+                    if episode := player.step(action).episode:
+                        self.episodes.append(episode)
+                        if started < self._wanted_episodes and self.steps < self._wanted_steps:
+                            started += 1
+                        else:
+                            playing.remove(player)
+            if playing.intersection(team):
+                teams.append(team)
+            yield

@@ -95,9 +95,7 @@ def forecast(experiment: Experiment) -> Forecast:
         bytes_per_step=replay / max(1, sum(stored)),
         stored_steps=sum(stored),
         training_seconds=runner.total_steps * step_seconds + learning_steps * sum(per_step),
-        evaluation_seconds=runner.num_iterations
-        * evaluated
-        * (step_seconds + min(per_step or [0])),
+        evaluation_seconds=runner.num_iterations * evaluated * (step_seconds + sum(per_step[:1])),
         footprint=footprint,
     )
 

@@ -80,7 +80,7 @@ class Loop:
         self._best: Path | None = None
         self._evaluation: Evaluation | None = None
 
-    def run(self) -> Iterator[Point]:
+    def run(self) -> Generator[Point, None, None]:
         try:
             while self.position.iteration < self._runner.num_iterations:
                 yield from self._train()
@@ -129,8 +129,10 @@ class Loop:
         )
 
     def close(self) -> None:
-        for resource in (*self.stores, *(player.simulator for player in self.players)):
-            resource.close()
+        for store in self.stores:
+            store.close()
+        for player in self.players:
+            player.simulator.close()
 
     def _train(self) -> Iterator[Point]:
         agent, state, players, position = self._agent, self.agent_state, self.players, self.position

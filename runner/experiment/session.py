@@ -86,8 +86,8 @@ class _Session:
                 cause = next(iter(faults.values()), "its checkpoints are missing")
                 fix = f"put it back from a copy, or {self._start_anew}"
                 raise Refused(Problem(str(self._folder.path), f"{cause}.", fix))
-        for path, error in faults.items():
-            self._event(f"{error}, so the run goes back to the checkpoint before.", exact=True)
+        for path, fault in faults.items():
+            self._event(f"{fault}, so the run goes back to the checkpoint before.", exact=True)
             path.unlink()
 
     def _restore_from(self, path: Path) -> None:

@@ -171,7 +171,7 @@ def _blank_record(name: str) -> Any:
         return tuple.__new__(kind, [None] * len(kind._fields))
     if not dataclasses.is_dataclass(kind):
         raise ValueError(f"{name} is not a dataclass")
-    return object.__new__(kind)
+    return object.__new__(kind)  # type: ignore[arg-type]
 
 
 def _refill(record: Any, values: dict[str, Any]) -> Any:

@@ -14,6 +14,8 @@ from ginrl.experiment import snapshot
 from ginrl.experiment.agent import Agent, Work
 from ginrl.replay import ReplayStore
 
+LOOP_FLOPS_PER_ELEMENT = 13  # Inside a loop, small operations take as long as the products.
+
 
 @dataclass
 class Cost:
@@ -76,6 +78,9 @@ def _products(jaxpr: Any, repeats: int) -> Iterator[tuple[float, int]]:
         else:
             for inner in jax.extend.core.jaxprs_in_params(params):
                 yield from _products(inner, repeats * params.get("length", 1))
+            if repeats > 1 and "jaxpr" not in params:
+                elements = sum(math.prod(variable.aval.shape) for variable in equation.outvars)
+                yield LOOP_FLOPS_PER_ELEMENT * elements * repeats, 0
             continue
         result = equation.outvars[0].aval
         yield 2 * depth * result.size * repeats, _bytes(result)

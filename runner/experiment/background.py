@@ -1,7 +1,7 @@
-"""Lets an agent learn on another thread while it goes on playing.
+"""Runs a network on another thread while play goes on.
 
-The emulator and the replay keep one core busy, and an update cannot fill all of the others. Results
-do not depend on timing, since an agent waits for each update at a fixed step: when the next is due.
+The emulator and the replay keep one core busy, and a network cannot fill all of the others. Results
+do not depend on timing, as long as each call is waited for at a fixed step.
 """
 
 import threading
@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
-_worker = ThreadPoolExecutor(1, "ginrl-learner")
+_worker = ThreadPoolExecutor(1, "ginrl-background")
 
 
 def in_background(function: Callable[..., _T], *arguments: Any) -> Future[_T]:

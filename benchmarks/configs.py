@@ -1,0 +1,181 @@
+"""The full matrix: every shipped config is killed and resumed, and every binding is seen to act."""
+
+import argparse
+import hashlib
+import signal
+import sys
+import tempfile
+import typing
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import ginrl
+from ginrl.config import registry
+from ginrl.config.read import read
+from ginrl.config.resolve import resolve
+from ginrl.config.shipped import shipped_configs
+from ginrl.config.statements import Reference, spell
+from ginrl.experiment.checkpoints import Checkpoints
+from ginrl.experiment.folder import RunFolder
+from ginrl.experiment.progress import Progress
+from tests.kills import assert_same_results, train_until_killed
+from tests.support import SHRUNKEN, rows
+
+# Shortens a run and its batches. The networks stay as shipped.
+SHORT = {
+    "Runner.seed": 1,
+    "Runner.threads": 1,
+    "Runner.num_iterations": 2,
+    "Runner.training_steps": 128,
+    "Runner.evaluation_steps": 1,
+    "Runner.evaluation_episodes": 1,
+    "Runner.max_steps_per_episode": 24,
+    "Replay.capacity": 160,
+    "DQN.min_replay_history": 112,
+    "DQN.batch_size": 2,
+    "DQN.update_period": 16,
+    "DQN.target_update_period": 48,
+    "SAC.min_replay_history": 112,
+    "PPO.update_period": 64,
+    "PPO.batch_size": 16,
+    "PPO.num_epochs": 1,
+}
+
+# Shrunken configs, with changes, that between them use every part.
+HOSTS = [
+    ("dqn.gin", []),
+    ("full_rainbow.gin", []),
+    ("iqn.gin", []),
+    (
+        "dqn.gin",
+        ["DQN.head = @Quantiles()", "DQN.loss = @QuantileHuber()", "DQN.optimizer = @SGD()"],
+    ),
+    (
+        "dqn.gin",
+        ["DQN.target = @Munchausen()", "DQN.loss = @Huber()", "DQN.optimizer = @RMSProp()"],
+    ),
+    ("dqn.gin", ["DQN.network = @FourierBasis()", "FourierBasis.hidden = (8,)"]),
+    ("sac.gin", []),
+    ("ppo.gin", []),
+    ("drq_breakout.gin", []),
+    ("drq_breakout.gin", ["DQN.network = @ImpalaNetwork()", "ImpalaNetwork.channels = (2, 2)"]),
+]
+
+# Where halving a number or flipping a switch will not do: the change, then what it needs.
+CHANGES = {
+    "Runner.evaluation_steps": [0],
+    "Runner.max_steps_per_episode": [7],
+    "Gym.name": ["CartPole-v0", "Runner.num_iterations = 12", "MLP.hidden = (64, 64)"],
+    "Gym.options": [{"sutton_barto_reward": True}],
+    "Gym.stack_size": [2, "MLP.min_vals = None", "MLP.max_vals = None"],
+    "Gym.clip_rewards": [
+        True,
+        "Gym.name = 'CliffWalking'",
+        "MLP.min_vals = None",
+        "MLP.max_vals = None",
+    ],
+    "Atari.game": ["Pong"],
+    "Atari.clip_rewards": [False, "Atari.game = 'MsPacman'"],
+    "Atari.max_noops": [500, "Atari.game = 'MsPacman'"],
+    "NatureNetwork.convolutions": [((4, 6, 6),)],
+    "MLP.min_vals": [(-9.0,) * 4],
+    "MLP.max_vals": [(9.0,) * 4],
+    "FourierBasis.min_vals": [
+        (-9.0,) * 4,
+        "FourierBasis.max_vals = (9,9,9,9)",
+        "FourierBasis.min_vals = (0,0,0,0)",
+    ],
+    "FourierBasis.max_vals": [
+        (5.0,) * 4,
+        "FourierBasis.max_vals = (9,9,9,9)",
+        "FourierBasis.min_vals = (0,0,0,0)",
+    ],
+    "Munchausen.clip_value_min": [-0.001],
+    "Huber.delta": [0.01],
+    **{f"{name}.anneal_steps": [50] for name in ("Adam", "RMSProp", "SGD")},
+    **{
+        f"{name}.decay_steps": [5, f"{name}.decay_rate = 0.5"]
+        for name in ("Adam", "RMSProp", "SGD")
+    },
+}
+# These are not meant to change results, or have tests of their own.
+EXEMPT = ("checkpoint_seconds", "mirror_dir", "keep_replay", "init_from", "threads")
+
+
+def kill_and_resume(name, root):
+    values = resolve(read([name], [])).config.values
+    bindings = [f"{key} = {value}" for key, value in SHORT.items() if key in values]
+    unbroken, killed = root / "unbroken", root / "killed"
+    ginrl.train(unbroken, name, bindings, progress=Progress())
+    assert rows(unbroken / "iterations.csv")[-1]["loss"], "no update was made"
+    assert train_until_killed(killed, [name], bindings, "training", 200) == -signal.SIGKILL
+    ginrl.train(killed, progress=Progress())
+    assert_same_results(unbroken, killed)
+
+
+def fingerprint(config, bindings):
+    with tempfile.TemporaryDirectory() as folder:
+        ginrl.train(folder, SHRUNKEN / config, bindings, progress=Progress())
+        digest = hashlib.sha256(Path(folder, "episodes.csv").read_bytes())
+        for leaf in jax.tree.leaves(Checkpoints(RunFolder(folder)).weights()):
+            digest.update(np.asarray(leaf).tobytes())
+    return digest.digest()
+
+
+def another_value(value, hint):
+    if typing.get_origin(hint) is typing.Literal:
+        return next(choice for choice in typing.get_args(hint) if choice != value)
+    match value:
+        case bool():
+            return not value
+        case int():
+            return value * 2 or 1
+        case float():
+            return value / 2 or 0.25
+        case tuple():
+            return (*value, 4)
+    return 0.001  # In place of None.
+
+
+def dead_bindings():
+    """Changes each value of each part in turn. Yields those that changed nothing."""
+    tried = set()
+    for config, host in HOSTS:
+        resolved, references = resolve(read([SHRUNKEN / config], host)).config, {}
+        for name, value in resolved.values.items():
+            owner, _, parameter = name.rpartition(".")
+            if name in tried or parameter in EXEMPT or isinstance(value, Reference):
+                continue
+            if name == "DQN.initial_noise" and not resolved.values["DQN.noisy"]:
+                continue
+            if name == "DQN.augmentation":  # A part, in the hosts that have images.
+                continue
+            tried.add(name)
+            hint = registry.matching(owner)[0].parameters[parameter].hint
+            new, *needs = CHANGES.get(name) or [another_value(value, hint)]
+            base = (*host, *needs)
+            if base not in references:
+                references[base] = fingerprint(config, base)
+            if fingerprint(config, [*base, f"{name} = {spell(new)}"]) == references[base]:
+                yield name
+    print(f"{len(tried)} values were changed.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["kills", "bindings"])
+    only = parser.parse_args().only
+    if only != "bindings":
+        for name in shipped_configs():
+            if not name.startswith("muzero"):  # benchmarks/muzero_*.py run these.
+                with tempfile.TemporaryDirectory() as root:
+                    kill_and_resume(name, Path(root))
+                print(f"{name}: killed, and resumed exactly.", flush=True)
+    if only != "kills" and (dead := list(dead_bindings())):
+        sys.exit(f"These changed nothing: {', '.join(dead)}")
+
+
+if __name__ == "__main__":
+    main()
