@@ -27,7 +27,7 @@ from ginrl.config.registry import configurable
 from ginrl.envs.player import Step
 from ginrl.experiment.agent import Agent, Metrics, Weights, Work
 
-MICRO_BATCH_BYTES = 2 << 30  # A constant, so that results do not depend on the machine.
+MICRO_BATCH_BYTES = 4 << 30  # A constant, so that results do not depend on the machine.
 
 
 @dataclass
@@ -58,7 +58,7 @@ class MuZero(Agent[MuZeroState]):
         updates_per_step: gradient steps for each environment step, over all environments.
         batch_size: the positions in a gradient step.
         micro_batch_size: the positions that pass through the network at once. If None, the
-            largest divisor of `batch_size` whose activations stay within 2 GiB.
+            largest divisor of `batch_size` whose activations stay within 4 GiB.
         priority_exponent: positions are drawn by this power of their value's error. 0 is uniform.
         reanalysed_per_update: stored positions whose values the network renews after each update.
         network: the layers of the model.

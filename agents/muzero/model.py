@@ -14,6 +14,7 @@ from ginrl.agents.muzero.targets import Targets
 from ginrl.envs.base import Task
 
 MIN_RANGE = 1e-5
+ACTIVATION_COPIES = 4  # What XLA allocates for each layer's output, with its gradient.
 
 
 class Unrolled(NamedTuple):
@@ -101,7 +102,7 @@ class Model(_Function):
 
     @nn.nowrap
     def activation_bytes(self, unroll_steps: int) -> int:
-        """Returns the size of one position's input and of its layers' outputs, when unrolled."""
+        """Returns about what one position takes while its gradient is worked out."""
         outputs = jax.eval_shape(
             lambda: self.initial_weights(
                 jax.random.key(0), capture_intermediates=True, mutable=True
@@ -111,7 +112,7 @@ class Model(_Function):
         sizes = [
             times * x.size for name, times in calls.items() for x in jax.tree.leaves(outputs[name])
         ]
-        return 4 * (self.task.blank_observations().size + sum(sizes))
+        return 4 * ACTIVATION_COPIES * (self.task.blank_observations().size + sum(sizes))
 
 
 def rescale(state: jax.Array) -> jax.Array:

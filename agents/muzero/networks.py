@@ -161,13 +161,25 @@ def _mlp(x: jax.Array, hidden: Sequence[int], size: int) -> jax.Array:
 
 
 def _convolve(x: jax.Array, channels: int, stride: int = 1) -> jax.Array:
+    small = stride == 1 and x.shape[1] * x.shape[2] <= SMALL_PLANE
+    return nn.Conv(
+        channels,
+        (3, 3),
+        stride,
+        padding=1,
+        use_bias=False,
+        kernel_init=_KERNEL,
+        conv_general_dilated=(lambda x, k, *_, **__: convolve_by_product(x, k)) if small else None,
+    )(x)
+
+
+@jax.checkpoint  # The patches are nine times their input's size, so they are not kept.
+def convolve_by_product(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """A padded 3×3 convolution. Inside a loop, the gradient of XLA's is far slower on a CPU."""
     _, height, width, _ = x.shape
-    if stride > 1 or height * width > SMALL_PLANE:
-        return nn.Conv(channels, (3, 3), stride, padding=1, use_bias=False, kernel_init=_KERNEL)(x)
-    # Inside a loop, XLA's CPU convolution has a gradient ten times as slow as this product's.
     padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
     patches = [padded[:, i : i + height, j : j + width] for i in range(3) for j in range(3)]
-    return nn.Dense(channels, use_bias=False, kernel_init=_KERNEL)(jnp.concatenate(patches, -1))
+    return jnp.concatenate(patches, axis=-1) @ kernel.reshape(-1, kernel.shape[-1])
 
 
 def _normalise(x: jax.Array, training: bool) -> jax.Array:

@@ -55,9 +55,9 @@ def test_micro_batches_add_up_to_the_batch_and_reanalysis_stores_the_networks_va
 def test_micro_batches_shrink_to_fit(monkeypatch):
     environment = Atari(game="Breakout", colour=True, action_plane=True, screen_size=96)
     task = dataclasses.replace(environment.make(0).task, stack_size=33)
-    monkeypatch.setattr(agent_module, "MICRO_BATCH_BYTES", 100_000_000)
+    monkeypatch.setattr(agent_module, "MICRO_BATCH_BYTES", 400_000_000)
     agent = MuZero(task=task, batch_size=1024, network=Residual(downsample=True, blocks=0))
-    assert agent.micro_batch == 16  # Its input alone is 4.9 MB, so 32 would not fit.
+    assert agent.micro_batch == 16  # Four copies of 32 inputs of 4.9 MB would not fit.
 
 
 def test_atari_frames_can_carry_colour_and_the_action():

@@ -1,6 +1,5 @@
 import math
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -72,14 +71,9 @@ def test_the_gradient_halves_at_each_step_back():
 
 
 def test_a_small_planes_product_is_a_convolution():
-    class Layer(nn.Module):
-        @nn.compact
-        def __call__(self, x):
-            return networks._convolve(x, 5)
-
     rng = np.random.default_rng(0)
     x, kernel = rng.random((2, 3, 4, 2), np.float32), rng.random((3, 3, 2, 5), np.float32)
-    ours = jax.jit(Layer().apply)({"params": {"Dense_0": {"kernel": kernel.reshape(-1, 5)}}}, x)
+    ours = jax.jit(networks.convolve_by_product)(x, kernel)
     layout = ("NHWC", "HWIO", "NHWC")
     expected = jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
     np.testing.assert_allclose(ours, expected, rtol=1e-5)
