@@ -13,6 +13,7 @@ _TF_MODULES = [
 ]
 _MODULES_BY_PACKAGE = {
     "atari": "run_experiment preprocessing train",
+    "colab": "utils",
     "common": "checkpointer iteration_statistics logger",
     "continuous_domains": "run_experiment train",
     "discrete_domains": "atari_lib checkpointer gym_lib iteration_statistics legacy_networks "
@@ -21,7 +22,8 @@ _MODULES_BY_PACKAGE = {
     "jax.agents": "dqn.dqn_agent full_rainbow.full_rainbow_agent ppo.ppo_agent sac.sac_agent "
     "implicit_quantile.implicit_quantile_agent quantile.quantile_agent rainbow.rainbow_agent",
     "jax.replay_memory": "accumulator elements replay_buffer samplers sum_tree",
-    "labs.atari_100k": "atari_100k_rainbow_agent atari_100k_runner eval_run_experiment",
+    "labs.atari_100k": "atari_100k_rainbow_agent atari_100k_runner eval_run_experiment "
+    "normalization_utils train",
     "labs.environments.minatar": "minatar_env",
     "metrics": "collector_dispatcher console_collector pickle_collector tensorboard_collector",
     "tf": " ".join(_TF_MODULES),

@@ -294,6 +294,9 @@ _ACTOR_CRITIC = {
 }
 _BIAS = "our linear layer has a bias, which Dopamine's lacks"
 _GRID = "our convolution slides over the grid; Dopamine's takes the objects for a spatial axis"
+_DEVIATION = (
+    "our log deviation is one weight for each action; Dopamine's is a sum, and moves faster"
+)
 _MINATAR = {"convolutions": ((16, 3, 1),), "hidden": ()}
 _PREPROCESSED = {"inputs_preprocessed": Inert("ginrl scales the inputs itself")}
 
@@ -353,7 +356,9 @@ NETWORKS: dict[str, NetworkClass] = {
         "ActorCriticNetwork SACNetwork",
         NetworkClass("MLP", {"activation": "relu", "initializer": "xavier"}, _ACTOR_CRITIC),
     ),
-    "PPOActorCriticNetwork": NetworkClass("MLP", {"initializer": "orthogonal"}, _ACTOR_CRITIC),
+    "PPOActorCriticNetwork": NetworkClass(
+        "MLP", {"initializer": "orthogonal"}, _ACTOR_CRITIC, _DEVIATION
+    ),
     "PPODiscreteActorCriticNetwork": NetworkClass(
         "NatureNetwork", {"padding": "VALID", "initializer": "orthogonal"}
     ),
@@ -431,6 +436,14 @@ SIGNATURES: dict[str, dict[str, Any]] = {
         for name, network in NETWORKS.items()
     },
     "ImpalaEncoder": {"nn_scale": _PASSED, "stack_sizes": (16, 32, 32), "num_blocks": 2},
+    "Stack": {
+        **_each("num_ch num_blocks", _PASSED),
+        "use_max_pooling": Only(True, "an Impala network without pooling"),
+    },
+    "BasicDiscreteDomainNetwork": {
+        **_each("min_vals max_vals num_actions num_atoms", _PASSED),
+        "activation_fn": Only(None, "layers that are given as functions"),
+    },
     "PrioritizedSamplingDistribution": {
         "max_capacity": None,
         "priority_exponent": 1.0,

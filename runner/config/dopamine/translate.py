@@ -6,7 +6,7 @@ from typing import Any
 from ginrl.config import registry
 from ginrl.config.dopamine import agents, names, runs
 from ginrl.config.dopamine.sheet import Setting, Sheet, is_users
-from ginrl.config.dopamine.signatures import AGENTS, CONSTANTS, SIGNATURES, Inert, Only
+from ginrl.config.dopamine.signatures import AGENT_NAMES, AGENTS, CONSTANTS, SIGNATURES, Inert, Only
 from ginrl.config.macros import expand_macros
 from ginrl.config.read import Source
 from ginrl.config.resolve import _import
@@ -110,9 +110,7 @@ def _sort(settings: list[Any]) -> Sheet:
     sheet = Sheet(dopamine, native)
     for setting in unknown:
         owner, parameter = setting.selector, setting.parameter
-        holders = [name for name, signature in SIGNATURES.items() if parameter in signature]
-        near, holder = closest(parameter, SIGNATURES[owner]), closest(owner, holders)
-        match = f"{holder}.{parameter}" if holder else near and f"{owner}.{near}"
+        match = _meant(owner, parameter)
         fix = "if it is a fork's, port what it does as a part, or remove the line to go without."
         sheet.refuse(
             setting,
@@ -120,6 +118,16 @@ def _sort(settings: list[Any]) -> Sheet:
             f"did you mean {match}? Otherwise, {fix}" if match else fix,
         )
     return sheet
+
+
+def _meant(owner: str, parameter: str) -> str | None:
+    """Returns the binding that was most likely meant: a parent's, a namesake's, or a near miss."""
+    holders = [name for name, signature in SIGNATURES.items() if parameter in signature]
+    lineage = next((a.lineage for a in AGENT_NAMES.values() if a.lineage[0] == owner), ())
+    if holder := next((name for name in lineage if name in holders), closest(owner, holders)):
+        return f"{holder}.{parameter}"
+    near = closest(parameter, SIGNATURES[owner])
+    return near and f"{owner}.{near}"
 
 
 def _account_for_the_rest(sheet: Sheet) -> None:

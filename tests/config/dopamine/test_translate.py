@@ -212,6 +212,7 @@ def test_a_replaced_part_leaves_no_notes_about_its_defaults():
         (agent("dqn", "DQNAgent.network = @atari_lib.WideNetwork"), "WideNetwork"),
         (agent("dqn", "DQNAgent.epsilon_fn = @dqn_agent.cosine_epsilon"), "cosine_epsilon"),
         (agent("dqn", "DQNAgent.gama = 0.5"), "did you mean DQNAgent.gamma?"),
+        (agent("dqn", "ImplicitQuantileAgent.gamma = 0.5"), "did you mean RainbowAgent.gamma?"),
         (agent("dqn", "DQNAgent.eval_mode = True"), "evaluation mode"),
         (agent("dqn", "DQNAgent.gamma = 2"), "--gin_bindings: DQNAgent.gamma = 2\n"),
         (agent("dqn", "create_runner.schedule = [1]"), "continuous_train_and_eval"),
