@@ -1,6 +1,7 @@
-"""Tells the user how a run is going: a bar on a terminal, plain lines anywhere else."""
+"""Tells the user how a run is going: a bar on a terminal or in a notebook, or else plain lines."""
 
 import collections
+import html
 import sys
 import time
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from tqdm import tqdm
 from ginrl import units
 
 LINE_SECONDS = 30
+CELL_SECONDS = 1
 RATE_SAMPLES = 40
 
 
@@ -74,12 +76,15 @@ class Lines(Progress):
         self._show(status, now)
 
     def iteration(self, row: dict[str, Any]) -> None:
+        self.say(self._describe(row))
+
+    def _describe(self, row: dict[str, Any]) -> str:
         shown = ("train_return", "eval_return", "loss")
         facts = [
             f"{name.replace('_', ' ')} {row[name]:.5g}" for name in shown if row[name] is not None
         ]
         facts.append(f"{row['train_steps_per_second']:,.0f} steps/s")
-        self.say(f"Iteration {row['iteration']}, step {row['step']:,}: {', '.join(facts)}")
+        return f"Iteration {row['iteration']}, step {row['step']:,}: {', '.join(facts)}"
 
     def _show(self, status: Status, now: float) -> None:
         if now - self._shown >= LINE_SECONDS:
@@ -132,5 +137,40 @@ class Bar(Lines):
         facts.set_description_str(self._facts(status))
 
 
+class Cell(Lines):
+    """Keeps a bar and the last iteration in one output of a notebook. It needs no widgets."""
+
+    def begin(self, outline: Outline, status: Status) -> None:
+        from IPython.display import DisplayHandle
+
+        super().begin(outline, status)
+        self._step, self._now, self._last_iteration = status.step, "", ""
+        self._output = DisplayHandle()
+        self._output.display(self._content(), raw=True)
+
+    def iteration(self, row: dict[str, Any]) -> None:
+        self._step, self._last_iteration = row["step"], self._describe(row)
+
+    def end(self) -> None:
+        self._now = ""
+        self._output.update(self._content(), raw=True)
+
+    def _show(self, status: Status, now: float) -> None:
+        self._step = status.step
+        if now - self._shown >= CELL_SECONDS:
+            self._shown, self._now = now, self._facts(status)
+            self._output.update(self._content(), raw=True)
+
+    def _content(self) -> dict[str, str]:
+        total = self._outline.total_steps
+        lines = [f"{self._step:,} of {total:,} steps", self._now, self._last_iteration]
+        text = "\n".join(filter(None, lines))
+        bar = f'<progress value="{self._step}" max="{total}" style="width: 100%"></progress>'
+        return {"text/plain": text, "text/html": f"{bar}<pre>{html.escape(text)}</pre>"}
+
+
 def default_progress() -> Progress:
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        return Cell()
     return Bar() if sys.stdout.isatty() else Lines()
