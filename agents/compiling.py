@@ -1,6 +1,7 @@
 """Small helpers for the boundary between an agent's Python and its compiled code."""
 
 import functools
+import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -9,17 +10,28 @@ import jax.numpy as jnp
 import numpy as np
 
 
-def compiled(donate: str | None = None) -> Callable[[Callable[..., Any]], Any]:
+# Leaves convolutions out of XLA's YNNPACK kernels. On x86, Eigen's take half as long for a gradient.
+_EIGEN_CONVOLUTIONS = {
+    "xla_cpu_experimental_ynn_fusion_type": (
+        "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
+    )
+}
+
+
+def compiled(donate: str | None = None, *, learns: bool = False) -> Callable[[Callable[..., Any]], Any]:
     """Compiles a method of a frozen object, once for each object.
 
     Args:
         donate: an argument whose memory the results may reuse.
+        learns: it takes gradients, and no other compiled function calls it.
     """
 
     def decorate(method: Callable[..., Any]) -> Any:
-        return functools.cached_property(
-            lambda self: jax.jit(method.__get__(self), donate_argnames=donate)
-        )
+        def bind(self: Any) -> Any:
+            options = _gradient_options() if learns else None
+            return jax.jit(method.__get__(self), donate_argnames=donate, compiler_options=options)
+
+        return functools.cached_property(bind)
 
     return decorate
 
@@ -33,3 +45,14 @@ def copy(tree: Any) -> Any:
 def draw_seed(rng: np.random.Generator) -> np.uint32:
     """Returns a seed for `jax.random.key`. Passing one costs less than splitting keys outside."""
     return np.uint32(rng.bit_generator.random_raw() >> 32)
+
+
+@functools.cache
+def _gradient_options() -> dict[str, Any] | None:
+    if platform.machine() not in ("x86_64", "AMD64"):
+        return None
+    try:
+        jax.jit(lambda: None).lower().compile(_EIGEN_CONVOLUTIONS)
+    except jax.errors.JaxRuntimeError:  # The option is experimental, and only some releases have it.
+        return None
+    return _EIGEN_CONVOLUTIONS

@@ -257,7 +257,7 @@ class SAC(Agent[SACState]):
         action, _ = self._draw(actor, as_input(self.task, observation), noise)
         return self._centre + self._radius * action
 
-    @compiled(donate="spent")  # The parameters stay, since they are being acted with.
+    @compiled(donate="spent", learns=True)  # The parameters stay: they are being acted with.
     def _update(
         self, params: Weights, spent: tuple[Any, Weights], batch: Transitions, noise: jax.Array
     ) -> Learner:

@@ -271,7 +271,7 @@ class DQN(Agent[DQNState]):
         x = as_input(self.task, observation)
         return self._returns(params, x, "choose", jax.random.key(seed), noisy=False).mean
 
-    @compiled(donate="moments")  # The parameters stay, since they are being acted with.
+    @compiled(donate="moments", learns=True)  # The parameters stay: they are being acted with.
     def _update(
         self,
         params: Weights,

@@ -231,7 +231,7 @@ class PPO(Agent[PPOState]):
     def _value(self, params: Weights, moments: Moments | None, observation: jax.Array) -> jax.Array:
         return self._outputs(params, moments, observation)[1]
 
-    @compiled(donate="learner")
+    @compiled(donate="learner", learns=True)
     def _update(
         self, learner: Learner, rollout: Rollout, batches: jax.Array
     ) -> tuple[Learner, Metrics]:

@@ -1,5 +1,6 @@
 """Sizes an agent by tracing it: nothing is compiled, and no weight is allocated."""
 
+import inspect
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -54,7 +55,8 @@ def footprint(agent: Agent) -> Footprint:
 
 
 def _cost(work: Work) -> Cost:
-    jaxpr = jax.make_jaxpr(work.function)(*work.arguments).jaxpr
+    function = inspect.unwrap(work.function)  # One with compiler options cannot be nested.
+    jaxpr = jax.make_jaxpr(function)(*work.arguments).jaxpr
     products = list(_products(jaxpr, repeats=1))
     return Cost(
         flops=sum(flops for flops, _ in products),
