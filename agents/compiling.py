@@ -9,8 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-
-# Leaves convolutions out of XLA's YNNPACK kernels. On x86, Eigen's take half as long for a gradient.
+# Keeps convolutions from XLA's YNNPACK kernels. On x86, Eigen's take half as long for a gradient.
 _EIGEN_CONVOLUTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": (
         "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
@@ -18,7 +17,9 @@ _EIGEN_CONVOLUTIONS = {
 }
 
 
-def compiled(donate: str | None = None, *, learns: bool = False) -> Callable[[Callable[..., Any]], Any]:
+def compiled(
+    donate: str | None = None, *, learns: bool = False
+) -> Callable[[Callable[..., Any]], Any]:
     """Compiles a method of a frozen object, once for each object.
 
     Args:
@@ -53,6 +54,6 @@ def _gradient_options() -> dict[str, Any] | None:
         return None
     try:
         jax.jit(lambda: None).lower().compile(_EIGEN_CONVOLUTIONS)
-    except jax.errors.JaxRuntimeError:  # The option is experimental, and only some releases have it.
+    except jax.errors.JaxRuntimeError:  # It is experimental, and only some releases have it.
         return None
     return _EIGEN_CONVOLUTIONS

@@ -14,7 +14,7 @@ import numpy as np
 
 from ginrl.agents.layers import INITIALIZERS, Initializer, Layer
 from ginrl.config.findings import Finding, Rule, Unused
-from ginrl.config.hints import Count, Whole
+from ginrl.config.hints import Count, Positive, Whole
 from ginrl.config.registry import configurable
 from ginrl.envs.base import Task
 
@@ -73,8 +73,10 @@ class Network(abc.ABC):
     def __call__(self, x: jax.Array) -> jax.Array:
         return self.deepen(self.features(x))
 
-    def dense(self, width: int) -> nn.Module:
-        return nn.Dense(width, kernel_init=INITIALIZERS[self.initializer])
+    def dense(self, width: int, scale: float = 1.0) -> nn.Module:
+        """Returns a dense layer, whose first weights are the initializer's times `scale`."""
+        initializer = INITIALIZERS[self.initializer]
+        return nn.Dense(width, kernel_init=lambda *arguments: scale * initializer(*arguments))
 
     def activate(self, x: jax.Array) -> jax.Array:
         return getattr(nn, self.activation)(x)
@@ -142,12 +144,17 @@ class NatureNetwork(Network):
     Attributes:
         convolutions: the channels, kernel size and stride of each.
         padding: Dopamine pads ('SAME'), and the paper does not ('VALID').
+        contrast: if set, each frame has its mean taken off, and is multiplied by this.
     """
 
     convolutions: tuple[tuple[Count, Count, Count], ...] = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
     padding: Literal["SAME", "VALID"] = "SAME"
+    contrast: Positive | None = None
 
     def encode(self, x: jax.Array) -> jax.Array:
+        if self.contrast:
+            mean = x.mean(1, keepdims=True).mean(2, keepdims=True)  # Both at once is slower.
+            x = self.contrast * (x - mean)
         initializer = INITIALIZERS[self.initializer]
         for channels, size, stride in self.convolutions:
             layer = nn.Conv(channels, (size, size), stride, self.padding, kernel_init=initializer)

@@ -1,4 +1,4 @@
-"""Times a checkpoint, a stop and a resume with a full replay, and Dopamine's checkpoint beside them."""
+"""Times a checkpoint, a stop and a resume with a full replay, beside Dopamine's checkpoint."""
 
 import argparse
 import statistics

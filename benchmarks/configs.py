@@ -41,6 +41,14 @@ SHORT = {
     "PPO.update_period": 64,
     "PPO.batch_size": 16,
     "PPO.num_epochs": 1,
+    "MuZero.num_envs": 2,
+    "MuZero.min_replay_history": 112,
+    "MuZero.updates_per_step": 0.03,
+    "MuZero.batch_size": 2,
+    "MuZero.reanalysed_per_update": 2,
+    "MuZero.unroll_steps": 2,
+    "MuZero.td_steps": 3,
+    "PUCT.simulations": 2,
 }
 
 # Shrunken configs, with changes, that between them use every part.
@@ -67,6 +75,8 @@ HOSTS = [
 CHANGES = {
     "Runner.evaluation_steps": [0],
     "Runner.max_steps_per_episode": [7],
+    "PPO.num_envs": [2],
+    "PPO.batch_size": [32],
     "Gym.name": ["CartPole-v0", "Runner.num_iterations = 12", "MLP.hidden = (64, 64)"],
     "Gym.options": [{"sutton_barto_reward": True}],
     "Gym.stack_size": [2, "MLP.min_vals = None", "MLP.max_vals = None"],
@@ -92,6 +102,7 @@ CHANGES = {
         "FourierBasis.max_vals = (9,9,9,9)",
         "FourierBasis.min_vals = (0,0,0,0)",
     ],
+    "NatureNetwork.contrast": [4.0],
     "Munchausen.clip_value_min": [-0.001],
     "Huber.delta": [0.01],
     **{f"{name}.anneal_steps": [50] for name in ("Adam", "RMSProp", "SGD")},
@@ -139,14 +150,16 @@ def another_value(value, hint):
     return 0.001  # In place of None.
 
 
-def dead_bindings():
-    """Changes each value of each part in turn. Yields those that changed nothing."""
+def effects(is_wanted):
+    """Changes each value of each part in turn. Yields its name, and whether the run changed."""
     tried = set()
     for config, host in HOSTS:
         resolved, references = resolve(read([SHRUNKEN / config], host)).config, {}
         for name, value in resolved.values.items():
             owner, _, parameter = name.rpartition(".")
             if name in tried or parameter in EXEMPT or isinstance(value, Reference):
+                continue
+            if not is_wanted(name):
                 continue
             if name == "DQN.initial_noise" and not resolved.values["DQN.noisy"]:
                 continue
@@ -158,22 +171,26 @@ def dead_bindings():
             base = (*host, *needs)
             if base not in references:
                 references[base] = fingerprint(config, base)
-            if fingerprint(config, [*base, f"{name} = {spell(new)}"]) == references[base]:
-                yield name
-    print(f"{len(tried)} values were changed.")
+            yield name, fingerprint(config, [*base, f"{name} = {spell(new)}"]) != references[base]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["kills", "bindings"])
-    only = parser.parse_args().only
-    if only != "bindings":
-        for name in shipped_configs():
-            if not name.startswith("muzero"):  # benchmarks/muzero_*.py run these.
-                with tempfile.TemporaryDirectory() as root:
-                    kill_and_resume(name, Path(root))
-                print(f"{name}: killed, and resumed exactly.", flush=True)
-    if only != "kills" and (dead := list(dead_bindings())):
+    parser.add_argument("words", nargs="*", help="only configs and bindings with one of these")
+    options, dead = parser.parse_args(), []
+
+    def is_wanted(name):
+        return any(word in name for word in options.words or [""])
+
+    for name in filter(is_wanted, shipped_configs() if options.only != "bindings" else ()):
+        with tempfile.TemporaryDirectory() as root:
+            kill_and_resume(name, Path(root))
+        print(f"{name}: killed, and resumed exactly.", flush=True)
+    for name, has_effect in effects(is_wanted) if options.only != "kills" else ():
+        print(f"{name}: {'changes the run' if has_effect else 'CHANGES NOTHING'}.", flush=True)
+        dead += [name] * (not has_effect)
+    if dead:
         sys.exit(f"These changed nothing: {', '.join(dead)}")
 
 

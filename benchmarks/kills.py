@@ -1,4 +1,4 @@
-"""Kills one run many times, at random moments from outside, and compares it with an unbroken one."""
+"""Kills one run from outside at many random moments, and compares it with an unbroken one."""
 
 import argparse
 import multiprocessing

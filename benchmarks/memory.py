@@ -59,7 +59,7 @@ def main():
     for name, job in cases():
         if wanted and name not in wanted:
             continue
-        check = ginrl.check(job.files, (*job.bindings, "Runner.num_iterations = 100_000"))
+        check = ginrl.check(job.files, job.bindings)
         with tempfile.TemporaryDirectory() as folder:
             result = measure(Job(**vars(job) | {"folder": folder}))
             disk = sum(path.stat().st_size for path in Path(folder).rglob("*.seg"))

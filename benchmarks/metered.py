@@ -72,7 +72,7 @@ def meter(job, owner, method="step"):
 
 
 def fill_replays_with(source):
-    """Makes each new run start with a ring that has wrapped, of random play repeated or of noise."""
+    """Starts each new run with a ring that has wrapped: random play repeated, or noise."""
     import numpy as np
 
     from ginrl.envs import Atari

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ginrl.results.results import Results
     from ginrl.results.run import Run
     from ginrl.results.score import Score
+    from ginrl.study import sweep
 
 __all__ = [
     "Agent",
@@ -36,6 +37,7 @@ __all__ = [
     "load",
     "load_policy",
     "load_state",
+    "sweep",
     "train",
 ]
 
@@ -51,6 +53,7 @@ _HOMES = {
     "results.results": ["Results"],
     "results.run": ["Run"],
     "results.score": ["Score"],
+    "study": ["sweep"],
 }
 
 

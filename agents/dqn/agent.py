@@ -33,7 +33,7 @@ from ginrl.agents.replay import (
 )
 from ginrl.config import names
 from ginrl.config.findings import Finding, Note, Rule, Unused
-from ginrl.config.hints import Count, Fraction, Positive, Whole
+from ginrl.config.hints import Count, Fraction, NonNegative, Positive, Whole
 from ginrl.config.registry import configurable
 from ginrl.envs.player import Step
 from ginrl.experiment.agent import Agent, Metrics, Weights, Work
@@ -78,6 +78,7 @@ class DQN(Agent[DQNState]):
         dueling: predicts a state's value and the actions' advantages (Wang et al., 2016).
         noisy: makes the dense layers noisy, except in evaluation (Fortunato et al., 2018).
         initial_noise: their noise at the start, relative to their weights' bound.
+        initial_output_scale: multiplies the last layer's weights at the start, if it is not noisy.
         loss: compares a predicted return with its target.
         target: how the target is bootstrapped.
         optimizer: takes the gradient steps.
@@ -101,6 +102,7 @@ class DQN(Agent[DQNState]):
     dueling: bool = False
     noisy: bool = False
     initial_noise: Positive = 0.1
+    initial_output_scale: NonNegative = 1.0
     loss: Loss = MSE()
     target: Target = Greedy()
     optimizer: Optimizer = Adam()
@@ -201,7 +203,9 @@ class DQN(Agent[DQNState]):
         if self.augmentation:
             cause = "it changes images, and the observations are not images."
             yield Rule("DQN.augmentation", self.task.is_image, cause, "set it to None.")
-        if not self.noisy:
+        if self.noisy:
+            yield Unused("DQN.initial_output_scale", "DQN.noisy is True")
+        else:
             yield Unused("DQN.initial_noise", "DQN.noisy is False")
         for name, missed in (("update", "no update is made"), ("target_update", "it never moves")):
             period = getattr(self, f"{name}_period")
@@ -242,7 +246,8 @@ class DQN(Agent[DQNState]):
     @functools.cached_property
     def _model(self) -> QModel:
         noise = self.initial_noise if self.noisy else None
-        return QModel(self.network, self.head, self.task.num_actions, self.dueling, noise)
+        actions, scale = self.task.num_actions, self.initial_output_scale
+        return QModel(self.network, self.head, actions, self.dueling, noise, scale)
 
     def _returns(
         self, params: Weights, x: jax.Array, role: Role, key: jax.Array, noisy: bool = True

@@ -16,21 +16,22 @@ class QModel(nn.Module):
     num_actions: int
     dueling: bool
     initial_noise: float | None  # None for plain dense layers.
+    output_scale: float = 1.0
 
     @nn.compact
     def __call__(self, x: jax.Array, role: Role, key: jax.Array) -> Returns:
-        def layer(width: int) -> nn.Module:
+        def layer(width: int, scale: float = 1.0) -> nn.Module:
             if self.initial_noise is None:
-                return self.network.dense(width)
+                return self.network.dense(width, scale)
             return NoisyDense(width, self.initial_noise)
 
         def trunk(units: int, mix: Callable[[jax.Array], jax.Array] = lambda x: x) -> jax.Array:
             hidden = self.network.deepen(self.network.features(x), layer, mix)
-            outputs = layer(self.num_actions * units)(hidden)
+            outputs = layer(self.num_actions * units, self.output_scale)(hidden)
             outputs = outputs.reshape(*hidden.shape[:-1], self.num_actions, units)
             if not self.dueling:
                 return outputs
-            value = layer(units)(hidden)[..., None, :]
+            value = layer(units, self.output_scale)(hidden)[..., None, :]
             return value + outputs - outputs.mean(axis=-2, keepdims=True)
 
         return self.head.returns(trunk, self.network.dense, role, key)

@@ -2,6 +2,7 @@
 
 import argparse
 
+import ginrl
 from ginrl.cli import options
 
 
@@ -36,9 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ginrl.study import sweep
-
-    sweep(
+    ginrl.sweep(
         arguments.base_dir,
         arguments.gin_files,
         options.gin_bindings(arguments),

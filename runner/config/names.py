@@ -16,7 +16,8 @@ def find(selector: str) -> Entry:
         return matches[0]
     if matches:
         names = " or ".join(entry.name for entry in matches)
-        raise Invalid(f"{selector} names more than one thing.", f"write {names}.")
+        fix = f"write {names}, or give your own another name (and restart a notebook)."
+        raise Invalid(f"{selector} names more than one thing.", fix)
     match = closest(selector.rpartition(".")[2], (entry.name for entry in registry.entries()))
     raise Invalid(
         f"nothing is called {selector}.",

@@ -13,7 +13,7 @@ from ginrl import files
 from ginrl.errors import Damaged
 from ginrl.experiment.snapshot import Snapshot, is_inside_run
 
-_MALFORMED = (ValueError, LookupError, TypeError, OverflowError, RecursionError)
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 def write(path: Path, snapshot: Snapshot) -> None:
@@ -45,7 +45,7 @@ def read(path: Path) -> Snapshot:
             arrays.append(flat.reshape(shape))
             offset += flat.nbytes
         return Snapshot(header["tree"], arrays, header["files"])
-    except _MALFORMED as error:
+    except MALFORMED as error:
         raise Damaged(path, f"is not a checkpoint ({error})") from error
 
 
@@ -55,7 +55,7 @@ def referred_files(path: Path) -> list[str]:
         with path.open("rb") as file:
             names = json.loads(file.readline())["files"]
         return [name for name in names if is_inside_run(name)]
-    except (FileNotFoundError, *_MALFORMED):
+    except (FileNotFoundError, *MALFORMED):
         return []
 
 

@@ -40,11 +40,15 @@ class Checkpoints:
     def load(self, path: Path, template: dict[str, Any]) -> dict[str, Any]:
         """Restores the entries of a checkpoint that `template` has. Raises Damaged."""
         saved = archive.read(path)
-        entries = dict(saved.tree[1])
-        return {
-            key: snapshot.restore(old, entries[key], saved.arrays, self._folder.path)
-            for key, old in template.items()
-        }
+        try:
+            entries = dict(saved.tree[1])
+            return {
+                key: snapshot.restore(old, entries[key], saved.arrays, self._folder.path)
+                for key, old in template.items()
+            }
+        except archive.MALFORMED as error:
+            cause = f"does not fit the code of this run's parts ({error!r:.200})"
+            raise Damaged(path, cause) from error
 
     def weights(self, which: Literal["last", "best"] = "last") -> Weights:
         """Returns saved weights. It needs no replay, and is safe while the run goes on."""

@@ -45,7 +45,8 @@ def plan(resolution: Resolution, task: Task | None = None) -> Experiment:
     Given the `task` of an equal environment, it does not load this one.
     """
     config = resolution.config
-    review = _Review(config, dict(resolution.invalid), list(resolution.notes))
+    invalid = resolution.invalid
+    review = _Review(config, set(invalid), dict(invalid), list(resolution.notes))
     runner, problems = None, list(resolution.problems)
     if resolution.complete:
         try:
@@ -126,6 +127,7 @@ class _Review:
     """Turns findings into messages that name where each value was bound."""
 
     config: Config
+    invalid: set[str]
     problems: dict[str, Problem]
     notes: list[str]
 
@@ -134,11 +136,11 @@ class _Review:
             name = self._resolved_name(finding.binding)
             place = self.config.place(name)
             match finding:
-                case Rule(fix=fix) if name in self.problems:
+                case Rule(fix=fix) if name in self.invalid:  # The default stood in for its value.
                     if fix and finding.holds:
                         self.problems[name] = dataclasses.replace(self.problems[name], fix=fix)
                 case Rule(holds=False):
-                    self.problems[name] = Problem(place, finding.cause, finding.fix)
+                    self.problems.setdefault(name, Problem(place, finding.cause, finding.fix))
                 case Note():
                     self.notes.append(f"{place}: {finding.text}.")
                 case Unused() if self._is_changed(name):

@@ -1,10 +1,11 @@
 """Reads the pickles in Dopamine's logs/ folders, as plain data only."""
 
+import io
 import pickle
 import re
 import statistics
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,8 +31,8 @@ def read_rows(directory: Path) -> list[dict[str, float]]:
         if path.stat().st_size > MAX_BYTES:
             raise Damaged(path, f"is over the limit of {MAX_BYTES >> 20} MiB")
         try:
-            with path.open("rb") as file:
-                return _rows(_PlainData(file, encoding="latin1").load())  # Python 2 wrote some.
+            data = io.BytesIO(path.read_bytes())
+            return _rows(_PlainData(data, encoding="latin1").load())  # Python 2 wrote some.
         except _NotPlain as error:
             raise Damaged(path, f"holds {error}, and only plain data is read") from None
         except Exception as error:  # Broken pickles raise nearly anything.
@@ -61,8 +62,15 @@ class _NotPlain(Exception):
     """Names what the pickle asked for."""
 
 
-class _PlainData(pickle.Unpickler):
-    """Imports nothing. NumPy's scalars, which many logs hold, are decoded by the code below."""
+class _PlainData(pickle._Unpickler):
+    """Imports nothing. NumPy's scalars, which many logs hold, are decoded by the code below.
+
+    This is the unpickler in Python: one bad byte can make the one in C fill gigabytes of memory.
+    """
+
+    # A bytearray, too, would be allocated at whatever size the file states.
+    dispatch: ClassVar = pickle._Unpickler.dispatch.copy()
+    del dispatch[pickle.BYTEARRAY8[0]]
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("numpy", "dtype"):

@@ -92,6 +92,10 @@ def test_a_game_may_be_spelled_any_usual_way(spelling, game):
     assert values("Atari.game = 'Qbert'", f"Atari.game = {spelling}")["Atari.game"] == game
 
 
+def test_a_rule_that_holds_does_not_lend_its_fix_to_one_that_fails():
+    assert "use a divisor" in refusal("PPO.batch_size = 100", files=["classic/ppo_cartpole.gin"])
+
+
 def test_every_error_is_reported_at_once_with_its_line(gin_file):
     lines = ["include 'atari/dqn.gin'", "DQN.gama = 0.9", "DQN.batch_size = = 3", ""]
     lines += ["Atari.game = Pong", "Replay.capacity = 3", "DQN.update_period = 'x'"]

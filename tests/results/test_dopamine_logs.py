@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -81,3 +82,14 @@ def test_other_pickles_are_refused(tmp_path, content):
     (tmp_path / "log_0").write_bytes(pickle.dumps(content))
     with pytest.raises(ginrl.Refused, match="not a log of Dopamine's"):
         ginrl.load(tmp_path)
+
+
+@pytest.mark.parametrize("content", [b"}r\xff\xff\xff\x7f.", b"\x80\x05\x96\0\0\0\0\x08\0\0\0."])
+def test_a_pickle_that_asks_for_gigabytes_gets_none(tmp_path, content):
+    (tmp_path / "log_0").write_bytes(content)
+    tracemalloc.start()
+    with pytest.raises(ginrl.Refused):
+        ginrl.load(tmp_path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e9
