@@ -71,15 +71,14 @@ def meter(job, owner, method="step"):
     setattr(owner, method, step)
 
 
-def fill_replays_with(source):
-    """Starts each new run with a ring that has wrapped: random play repeated, or noise."""
+def fill(store, source, steps):
+    """Adds steps: 1,000 of a game's random play over and over, or of "noise"."""
     import numpy as np
 
     from ginrl.envs import Atari
     from ginrl.envs.player import Player, task_of
-    from ginrl.experiment.loop import Loop
 
-    rng, start = np.random.default_rng(0), Loop.__init__
+    rng = np.random.default_rng(0)
     if source == "noise":
         frames = rng.integers(256, size=(1000, 1, 84, 84), dtype=np.uint8)
     else:
@@ -87,14 +86,20 @@ def fill_replays_with(source):
         player = Player(game, task := task_of(game, game.make(0), None), rng)
         actions = task.random_actions(1000, rng)
         frames = np.array([player.step(action).next_observation[-1:] for action in actions])
+    yes, no = np.array([True]), np.array([False])
+    for step in range(steps):
+        ends = yes if step % len(frames) == len(frames) - 1 else no
+        store.add(frames[step % len(frames)], 0, 0, ends, no, None)
 
-    def start_full(loop, *arguments):
+
+def fill_replays_with(source):
+    """Starts each new run with a ring that is full, and has wrapped."""
+    from ginrl.experiment.loop import Loop
+
+    def start_full(loop, *arguments, start=Loop.__init__):
         start(loop, *arguments)
-        yes, no = np.array([True]), np.array([False])
         for store in loop.stores:
-            for step in range(int(1.05 * store.capacity)):
-                ends = yes if step % len(frames) == len(frames) - 1 else no
-                store.add(frames[step % len(frames)], 0, 0, ends, no, None)
+            fill(store, source, int(1.05 * store.capacity))
 
     Loop.__init__ = start_full
 

@@ -52,7 +52,8 @@ def resolve(source: Source) -> Resolution:
     resolver = _Resolver()
     result = resolver.result
     result.notes += source.notes
-    result.problems += [*source.problems, *filter(None, map(_import, imports)), *expansion.problems]
+    result.problems += [*source.problems, *filter(None, map(run_import, imports))]
+    result.problems += expansion.problems
     resolver.accept(expansion.bindings)
     resolver.follow(ROOT, scope="", defaults={}, chain=())
     loose = resolver.sweep_up()
@@ -67,7 +68,8 @@ def resolve(source: Source) -> Resolution:
     return result
 
 
-def _import(statement: Import) -> Problem | None:
+def run_import(statement: Import) -> Problem | None:
+    """Imports a module, also from the working directory. Returns what went wrong."""
     if str(Path.cwd()) not in sys.path:  # `python -m ginrl` has it already; the script does not.
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()

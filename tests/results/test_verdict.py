@@ -5,6 +5,7 @@ import pytest
 
 import ginrl
 from ginrl.cli import main
+from ginrl.experiment.runner import ADJUSTABLE
 from ginrl.results.published import baselines
 from ginrl.results.published.protocols import PROTOCOLS
 from ginrl.results.verdict import Outcome
@@ -12,6 +13,17 @@ from tests.results.made_runs import make_run, resolved
 from tests.support import shared
 
 DQN = "DQN (Adam + MSE in JAX)"
+# These name the task, say how long to run or evaluate, or do nothing without another value.
+NO_PROTOCOL = {
+    *ADJUSTABLE,
+    "game",
+    "name",
+    "seed",
+    "training_steps",
+    "decay_steps",
+    "initial_noise",
+}
+NO_PROTOCOL |= {"evaluation_steps", "evaluation_episodes", "epsilon_eval"}
 
 
 def verdict_on(folder):
@@ -114,6 +126,7 @@ def test_each_shipped_baseline_follows_its_published_protocol(tmp_path, protocol
     config = json.loads(json.dumps(resolved(protocol.gin_file)))
     published = protocol.rules | protocol.settings
     assert {name: config[name] for name in published} == published
+    assert {name.partition(".")[2] for name in config.keys() - published.keys()} <= NO_PROTOCOL
     run = make_run(tmp_path / "run", [0], gin_file=protocol.gin_file)
     assert verdict_on(run).baseline == protocol.name
 

@@ -4,7 +4,7 @@ import gymnasium
 
 from ginrl.config.dopamine.sheet import IMPLIED, Setting, Sheet, latest
 from ginrl.config.dopamine.signatures import ATARI_100K, RUNNERS
-from ginrl.config.statements import Import, Reference
+from ginrl.config.statements import Reference
 
 _ENVIRONMENTS = {
     "create_atari_environment": "Atari",
@@ -15,13 +15,12 @@ _SCHEDULES = ("continuous_train_and_eval", "continuous_train")
 _OLDEST_MUJOCO = 4  # Earlier versions need mujoco-py, which is no longer maintained.
 
 
-def translate(sheet: Sheet) -> list[Import]:
-    """Returns the imports that the environment needs."""
+def translate(sheet: Sheet) -> None:
     runners = _runner(sheet)
     sheet.put_part("Runner.environment", _environment_fn(sheet, runners), _ENVIRONMENTS)
     part = sheet.part("Runner.environment")
     if not isinstance(sheet.value("Runner.environment"), Reference):
-        return []
+        return
     sheet.put(f"{part.name}.clip_rewards", sheet.get(runners, "clip_rewards"))
     sheet.copy(part.name, "stack_size")
     match part.selector:
@@ -31,8 +30,6 @@ def translate(sheet: Sheet) -> list[Import]:
             _gym(sheet, part.name)
         case "MinAtar":
             _game(sheet, part.name, sheet.get("create_minatar_env", "game_name"), "'breakout'")
-            return [Import("ginrl.envs.minatar", sheet.winner("Runner.environment").origin)]
-    return []
 
 
 def _runner(sheet: Sheet) -> list[str]:

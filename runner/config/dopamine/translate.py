@@ -9,7 +9,7 @@ from ginrl.config.dopamine.sheet import Setting, Sheet, is_users
 from ginrl.config.dopamine.signatures import AGENT_NAMES, AGENTS, CONSTANTS, SIGNATURES, Inert, Only
 from ginrl.config.macros import expand_macros
 from ginrl.config.read import Source
-from ginrl.config.resolve import _import
+from ginrl.config.resolve import run_import
 from ginrl.config.statements import Binding, Import, Macro, Reference, map_leaves, spell
 from ginrl.errors import Problem, closest
 
@@ -29,7 +29,7 @@ def translate(source: Source) -> Source:
     sheet = _sort(expansion.bindings)
     if agents.choose(sheet):
         agents.translate(sheet)
-        imports += runs.translate(sheet)
+        runs.translate(sheet)
         _account_for_the_rest(sheet)
     problems += dict.fromkeys(sheet.problems)
     return Source(
@@ -52,7 +52,7 @@ def _take_imports(statements: list[Import]) -> tuple[list[Import], list[Problem]
                 )
             )
         elif not names.is_never_imported(statement.module):
-            if problem := _import(statement):
+            if problem := run_import(statement):
                 problems.append(problem)
             else:
                 imports.append(statement)

@@ -1,0 +1,65 @@
+"""Times the parts of a default Pong DQN step, beside what each could not go below."""
+
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from benchmarks.metered import Job, fill, measure
+from ginrl.experiment.launch import prepare
+
+CONFIG = "atari/dqn.gin"
+# Every action comes from the network, and no update is due.
+ONLY_PLAY = ("EpsilonGreedy.epsilon_decay_period = 0", "DQN.update_period = 1e6")
+
+
+def milliseconds(function, calls):
+    return 1e3 * np.median(timeit.repeat(function, number=calls, repeat=7)) / calls
+
+
+def main():
+    launch, rng = prepare(None, [CONFIG], []), np.random.default_rng(0)
+    agent, ale = launch.experiment.agent, launch.experiment.environment.make(0)._ale
+    square = np.ones((2048, 2048), np.float32)
+    limit = 2 * 2048**3 / milliseconds(lambda: square @ square, 1) / 1e6
+
+    def emulate(actions=ale.getMinimalActionSet()):  # noqa: B008
+        action = actions[rng.integers(len(actions))]
+        for _ in range(4):
+            ale.act(action)
+        if ale.game_over():
+            ale.reset_game()
+
+    with tempfile.TemporaryDirectory() as folder:
+        state = agent.start(rng, Path(folder))
+        acting, learning = agent.workload(state)
+        emulator = milliseconds(emulate, 500)
+        network = milliseconds(lambda: np.asarray(acting.function(*acting.arguments)), 200)
+        step = 1e3 / measure(Job("ginrl", 500, 5000, (CONFIG,), ONLY_PLAY))["rate"]
+        print(
+            f"A step without the update: {step:.2f} ms, {step / (emulator + network):.2f} times "
+            f"the emulator's {emulator:.2f} and the network's {network:.2f}."
+        )
+
+        online, others, times = learning.arguments[:2], learning.arguments[2:], []
+        for _ in range(50):
+            started = time.perf_counter()
+            online, *_ = jax.block_until_ready(learning.function(*online, *others))
+            times.append(time.perf_counter() - started)
+        rate = launch.forecast.footprint.work[1].flops / np.median(times) / 1e9
+        print(
+            f"An update: {1e3 * np.median(times):.1f} ms, at {rate:.0f} GFLOPS, "
+            f"{rate / limit:.0%} of the {limit:.0f} that a large matrix product reaches."
+        )
+
+        for steps in (20_000, 1_030_000):
+            fill(state.memory.store, "Pong", steps)
+            sample = milliseconds(lambda: state.memory.sample(32, rng), 300)
+            print(f"A batch from {len(state.memory.store):,} steps: {sample:.2f} ms.")
+
+
+if __name__ == "__main__":
+    main()
