@@ -77,7 +77,8 @@ CHANGES = {
     "Runner.max_steps_per_episode": [7],
     "PPO.num_envs": [2],
     "PPO.batch_size": [32],
-    "Gym.name": ["CartPole-v0", "Runner.num_iterations = 12", "MLP.hidden = (64, 64)"],
+    "Gym.name": ["Acrobot-v1", "MLP.min_vals = None", "MLP.max_vals = None"],
+    "EpsilonGreedy.epsilon_train": [0.9],
     "Gym.options": [{"sutton_barto_reward": True}],
     "Gym.stack_size": [2, "MLP.min_vals = None", "MLP.max_vals = None"],
     "Gym.clip_rewards": [

@@ -23,6 +23,10 @@ def queue(field: str) -> list[str]:
     return subprocess.check_output(command, text=True).split()
 
 
+def restarts() -> list[int]:
+    return list(map(int, queue("RestartCnt")))
+
+
 def main(scratch: Path) -> None:
     folder, gate = scratch / "sweep", scratch / "gate"
     runs = [folder / f"seed={seed}" for seed in SEEDS]
@@ -45,7 +49,7 @@ def main(scratch: Path) -> None:
     print("The time limit", flush=True)
     sweep = begin("2:00")
     saves(2)
-    wait_for(lambda: queue("RestartCnt") == ["1", "1"])
+    wait_for(lambda: min(restarts()) >= 1)  # One may be warned again while the other is slow.
     jobs = set(queue("JobID"))
     for job in jobs:  # So that what follows is not the time limit again.
         subprocess.run(["scontrol", "update", f"JobId={job}", "TimeLimit=10"], check=True)
@@ -60,9 +64,10 @@ def main(scratch: Path) -> None:
 
     print("Pre-emption", flush=True)
     urgent = ["--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=sleep 1"]
+    before = sum(restarts())
     subprocess.run(["sbatch", *urgent], check=True)
     saves(3)
-    wait_for(lambda: queue("RestartCnt") == ["2", "2"])
+    wait_for(lambda: sum(restarts()) == before + len(SEEDS))
 
     gate.unlink()
     assert sweep.wait() == 0

@@ -22,7 +22,7 @@ PROCESS_BYTES = 430e6  # Python, JAX, its compiler and the libraries.
 SIMULATOR_BYTES = 3e6
 STATE_COPIES = 2.0  # The state, and its gradients and updates.
 SCRATCH_COPIES = 2.0
-FLOPS_PER_THREAD = 110e9  # What compiled updates reach on one recent laptop core.
+SHARE_OF_FLOPS = 0.8  # What compiled updates reach of `machine.core_flops`.
 BYTES_PER_SECOND = 25e9
 CALL_SECONDS = 30e-6
 
@@ -168,5 +168,5 @@ def _margin(store: stores.ReplayStore) -> float:
 
 
 def _seconds(cost: tracing.Cost, threads: int) -> float:
-    arithmetic = cost.flops / (FLOPS_PER_THREAD * threads**0.9)
+    arithmetic = cost.flops / (SHARE_OF_FLOPS * machine.core_flops() * threads**0.9)
     return CALL_SECONDS + max(arithmetic, cost.touched_bytes / BYTES_PER_SECOND)

@@ -1,13 +1,16 @@
 """What this machine has, as far as this process may use it."""
 
 import contextlib
+import functools
 import math
 import os
 import platform
 import shutil
+import timeit
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -66,3 +69,12 @@ def _cgroup_values(controller: str, file_name: str) -> Iterator[str]:
             for level in (own, *own.parents):
                 with contextlib.suppress(OSError):
                     yield (CGROUP_ROOT / controller / level / file_name).read_text().strip()
+
+
+@functools.cache
+def core_flops() -> float:
+    """Returns one core's rate in matrix products, timed on ones too small to be shared out."""
+    side, count = 64, 50
+    square = np.ones((side, side), np.float32)
+    seconds = min(timeit.repeat(lambda: square @ square, number=count, repeat=10))
+    return 2 * side**3 * count / seconds
