@@ -96,12 +96,12 @@ def fill_replays_with(source):
     """Starts each new run with a ring that is full, and has wrapped."""
     from ginrl.experiment.loop import Loop
 
-    def start_full(loop, *arguments, start=Loop.__init__):
-        start(loop, *arguments)
+    def run_full(loop, run=Loop.run):
         for store in loop.stores:
             fill(store, source, int(1.05 * store.capacity))
+        return run(loop)
 
-    Loop.__init__ = start_full
+    Loop.run = run_full
 
 
 def run_ginrl(job):

@@ -29,7 +29,8 @@ def set_up(threads: int) -> None:
         os.environ["XLA_FLAGS"] = f"{flags} {_DETERMINISTIC}".strip()
     cv2.setNumThreads(0)  # Frames are too small to share out, and JAX needs the cores.
     if not jax.config.values["jax_compilation_cache_dir"]:
-        cache = platformdirs.user_cache_path("ginrl") / f"xla-{threads}-threads"
+        # A cluster's nodes share a home folder, and compiled code suits one kind of processor.
+        cache = platformdirs.user_cache_path("ginrl") / f"xla-{machine.instruction_set()}-{threads}"
         jax.config.update("jax_compilation_cache_dir", str(cache))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     # Small calls would spend longer passing to another thread than running.
@@ -55,6 +56,7 @@ def describe(threads: int) -> dict[str, Any]:
         "hardware": {
             "system": f"{platform.system()} {platform.machine()}",
             "processor": machine.processor(),
+            "instructions": machine.instruction_set(),
             "device": jax.devices()[0].device_kind,
             "threads": threads,
         },

@@ -42,6 +42,12 @@ def processor() -> str:
     return platform.processor() or platform.machine()
 
 
+def instruction_set() -> str:
+    """Returns the newest vector instructions here. A cloud gives unlike processors one name."""
+    extensions = np.show_config("dicts")["SIMD Extensions"]
+    return (extensions.get("found") or [platform.machine()])[-1]
+
+
 def free_disk_bytes(path: Path) -> int:
     """Returns the space where `path` is, or would be."""
     return shutil.disk_usage(_nearest_existing(path)).free
