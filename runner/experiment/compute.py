@@ -41,11 +41,17 @@ def set_up(threads: int) -> None:
 
 
 def _keep_freed_memory() -> None:
-    """XLA frees its scratch memory after each call. If glibc returns it, each page faults anew."""
+    """XLA frees its scratch memory after each call. If glibc returns it, each page faults anew.
+
+    The largest blocks are still returned, since the heap would come to hold several of each.
+    """
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max, arena_max = -1, -4, -8  # From <malloc.h>.
-        for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8  # From <malloc.h>.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**31 - 1)
+        mallopt(arena_max, 1)
+        mallopt(mmap_threshold, 32 << 20)  # The most that an older glibc takes.
+        mallopt(mmap_threshold, 160 << 20)
 
 
 def describe(threads: int) -> dict[str, Any]:
