@@ -16,11 +16,17 @@ from tests.support import SHRUNKEN
 
 
 class Announcer(Progress):
+    """Sends the step that the run continued from, once it has compiled and is under way."""
+
     def __init__(self, pipe):
         self.pipe = pipe
 
     def begin(self, outline, status):
-        self.pipe.send(status.step)
+        self.first = status.step
+
+    def update(self, status):
+        if status.step >= self.first + 20:
+            self.pipe.send(self.first)
 
 
 def live(folder, config, pipe):
@@ -45,7 +51,7 @@ def main():
             else:
                 starts.append(receiver.recv())
                 to_start = time.monotonic() - launched
-                time.sleep(rng.uniform(0, 0.6))
+                time.sleep(rng.uniform(0, 0.3))
             assert process.is_alive(), "it ended by itself"
             process.kill()
             process.join()

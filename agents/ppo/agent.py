@@ -145,10 +145,14 @@ class PPO(Agent[PPOState]):
         if state.filled:
             return None
         orders = [state.rng.permutation(self.update_period) for _ in range(self.num_epochs)]
-        batches = np.array(orders, np.int32).reshape(-1, self.batch_size)
+        learner, samples = self._prepare(learner, rollout)
+        online, metrics = learner.online, []
+        for batches in np.array(orders, np.int32).reshape(self._batches_shape):
+            online, means = self._descend(online, learner.observations, samples, batches)
+            metrics.append(means)
         # Waiting keeps the next step from writing into a rollout that is still being read.
-        state.learner, metrics = jax.block_until_ready(self._update(learner, rollout, batches))
-        return metrics
+        state.learner = learner._replace(online=jax.block_until_ready(online))
+        return jax.tree.map(lambda *values: np.mean(values), *metrics)
 
     def weights(self, state: PPOState) -> Weights:
         moments = state.learner.observations
@@ -192,10 +196,20 @@ class PPO(Agent[PPOState]):
         learner, rollout = state.learner, state.rollout
         acting = (learner.online.params, learner.observations, rollout.observation[0])
         yield Work(self._policy, acting, 1 / self.num_envs)
-        shape = (self.num_epochs * self.update_period // self.batch_size, self.batch_size)
-        yield Work(
-            self._update, (learner, rollout, np.zeros(shape, np.int32)), 1 / self.update_period
-        )
+        yield Work(self._prepare, (learner, rollout), 1 / self.update_period)
+        calls, *shape = self._batches_shape
+        _, samples = self._prepare(learner, rollout)
+        learning = (learner.online, learner.observations, samples, np.zeros(shape, np.int32))
+        yield Work(self._descend, learning, calls / self.update_period)
+
+    @property
+    def _batches_shape(self) -> tuple[int, int, int]:
+        """An update's compiled calls, the gradient steps in each, and the batch size.
+
+        A compiled loop spares many calls, but on a CPU it slows a convolution's gradient tenfold.
+        """
+        steps = self.num_epochs * self.update_period // self.batch_size
+        return (steps, 1, self.batch_size) if self.task.is_image else (1, steps, self.batch_size)
 
     @functools.cached_property
     def _distribution(self) -> Softmax | Gaussian:
@@ -231,22 +245,24 @@ class PPO(Agent[PPOState]):
     def _value(self, params: Weights, moments: Moments | None, observation: jax.Array) -> jax.Array:
         return self._outputs(params, moments, observation)[1]
 
-    @compiled(donate="learner", learns=True)
-    def _update(
-        self, learner: Learner, rollout: Rollout, batches: jax.Array
-    ) -> tuple[Learner, Metrics]:
-        """Takes a gradient step for each row of `batches`, which index the rollout's steps."""
-        learner, samples = self._prepare(learner, rollout)
+    @compiled(donate="online", learns=True)
+    def _descend(
+        self, online: Trainable, moments: Moments | None, samples: Sample, batches: jax.Array
+    ) -> tuple[Trainable, Metrics]:
+        """Takes a gradient step for each row of `batches`, which index the samples."""
 
         def descend(online: Trainable, indices: jax.Array) -> tuple[Trainable, Metrics]:
             batch = jax.tree.map(lambda column: column[indices], samples)
             gradient = jax.grad(self._loss, has_aux=True)
-            gradients, metrics = gradient(online.params, learner.observations, batch)
+            gradients, metrics = gradient(online.params, moments, batch)
             return self.optimizer.step(online, gradients), metrics
 
-        online, metrics = jax.lax.scan(descend, learner.online, batches)
-        return learner._replace(online=online), jax.tree.map(jnp.mean, metrics)
+        if len(batches) == 1:  # Even an unrolled scan is a loop to XLA.
+            return descend(online, batches[0])
+        online, metrics = jax.lax.scan(descend, online, batches)
+        return online, jax.tree.map(jnp.mean, metrics)
 
+    @compiled()
     def _prepare(self, learner: Learner, rollout: Rollout) -> tuple[Learner, Sample]:
         """Judges the rollout as the policy that played it saw it, and then updates the moments."""
         observation, action = (x.reshape(-1, *x.shape[2:]) for x in rollout[:2])
