@@ -67,7 +67,7 @@ def _cost(work: Work) -> Cost:
 
 
 def _products(jaxpr: Any, repeats: int) -> Iterator[tuple[float, int]]:
-    """Yields the flops and the result's bytes of each matrix product and convolution."""
+    """Yields the flops and the scratch bytes of each matrix product and convolution."""
     for equation in jaxpr.eqns:
         name, params = equation.primitive.name, equation.params
         if name == "dot_general":
@@ -85,7 +85,8 @@ def _products(jaxpr: Any, repeats: int) -> Iterator[tuple[float, int]]:
                 yield LOOP_FLOPS_PER_ELEMENT * elements * repeats, 0
             continue
         result = equation.outvars[0].aval
-        yield 2 * depth * result.size * repeats, _bytes(result)
+        rearranged = _bytes(equation.invars[0].aval) if name == "conv_general_dilated" else 0
+        yield 2 * depth * result.size * repeats, _bytes(result) + rearranged
 
 
 def _bytes(leaf: Any) -> int:
