@@ -37,8 +37,8 @@ def ours(folder, capacity):
 def dopamine(folder):
     """Stores 100,000 steps of random play, and prints how long each checkpoint takes."""
     bindings = atari(GAME, "jax_dqn", "JaxDQNAgent", "JaxDQNAgent.min_replay_history = 1_000_000")
-    runner = metered.dopamine_runner([*bindings, "Runner.training_steps = 100_000"], folder)
-    runner._fine_grained_print_to_console = False
+    bindings += ("Runner.training_steps = 100_000", "Runner.fine_grained_print_to_console = False")
+    runner = metered.dopamine_runner(bindings, folder)
     runner._run_train_phase([])
     for iteration in range(3):
         started = time.perf_counter()
