@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 # Keeps convolutions from XLA's YNNPACK kernels. On x86, Eigen's take half as long for a gradient.
-_EIGEN_CONVOLUTIONS = {
+_EIGEN_CONVOLUTIONS: dict[str, Any] = {
     "xla_cpu_experimental_ynn_fusion_type": (
         "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
     )
