@@ -129,16 +129,6 @@ def dopamine_runner(bindings, folder):
     from dopamine.discrete_domains import gym_lib, run_experiment  # noqa: F401
 
     text = "\n".join(bindings)
-    if "Atari100k" in text:
-        from dopamine.labs.atari_100k.atari_100k_rainbow_agent import Atari100kRainbowAgent
-
-        gin.parse_config(text)
-        runner = run_experiment.Runner(
-            folder, lambda _, env, **unused: Atari100kRainbowAgent(env.action_space.n)
-        )
-        step = runner._environment.step  # This agent's action is an array.
-        runner._environment.step = lambda action: step(action.item())
-        return runner
     if "SACAgent" in text:
         from dopamine.continuous_domains.run_experiment import create_continuous_runner
 

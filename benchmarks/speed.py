@@ -17,7 +17,7 @@ def atari(game, agent, owner, *more, batch_size=32):
     return (
         *ENDLESS,
         f"create_atari_environment.game_name = {game!r}",
-        *([f"create_agent.agent_name = {agent!r}"] if agent else []),
+        f"create_agent.agent_name = {agent!r}",
         f"ReplayBuffer.batch_size = {batch_size}",
         "PrioritizedSamplingDistribution.max_capacity = 1_000_000",
         f"{owner}.min_replay_history = 200",
@@ -33,16 +33,6 @@ def workloads(game, control, body):
     rainbow = atari(game, "jax_rainbow", "JaxRainbowAgent")
     iqn = "JaxImplicitQuantileAgent"
     samples = (f"{iqn}.num_tau_samples = 64", f"{iqn}.num_tau_prime_samples = 64")
-    drq = (
-        "Atari100kRainbowAgent.data_augmentation = True",
-        "JaxFullRainbowAgent.noisy = False",
-        "JaxFullRainbowAgent.distributional = False",
-        "JaxFullRainbowAgent.num_atoms = 1",
-        "JaxFullRainbowAgent.replay_scheme = 'uniform'",
-        "JaxDQNAgent.update_horizon = 10",
-        "JaxDQNAgent.update_period = 1",
-        "JaxDQNAgent.target_update_period = 1",
-    )
     name, version = control.split("-")
     classic = (
         *ENDLESS,
@@ -91,7 +81,6 @@ def workloads(game, control, body):
             "",
         ),
         "iqn": (216, 80, atari(game, "jax_implicit_quantile", iqn, horizon(iqn), *samples), ""),
-        "drq": (220, 150, atari(game, "", "JaxDQNAgent", *drq), ""),
         "evaluation": (1500, 6000, (*dqn, *evaluating), f"atari-evaluation:{game}"),
         "classic": (1000, 6000, classic, f"dqn:{control}"),
         "sac": (400, 1200, sac, f"sac:{body}-v4"),
