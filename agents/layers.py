@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import flax.linen as nn
 import jax
@@ -10,14 +10,30 @@ import jax.numpy as jnp
 
 Layer = Callable[[int], Callable[[jax.Array], jax.Array]]  # Makes a dense layer of some width.
 
-Initializer = Literal["xavier", "rainbow", "he", "lecun", "orthogonal"]
+Initializer = Literal["xavier", "rainbow", "he", "lecun", "orthogonal", "pytorch"]
 INITIALIZERS: dict[Initializer, nn.initializers.Initializer] = {
     "xavier": nn.initializers.xavier_uniform(),
     "rainbow": nn.initializers.variance_scaling(1 / math.sqrt(3), "fan_in", "uniform"),
     "he": nn.initializers.he_uniform(),
     "lecun": nn.initializers.lecun_normal(),
     "orthogonal": nn.initializers.orthogonal(math.sqrt(2)),
+    "pytorch": nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform"),
 }
+
+
+def initial(name: Initializer, scale: float = 1.0) -> dict[str, Any]:
+    """Returns the arguments that set a Flax layer's first weights, times `scale`, and biases."""
+    bound = 0.0  # Flax tells only the kernel of the layer's inputs, and makes the kernel first.
+
+    def kernel(key: jax.Array, shape: tuple[int, ...], dtype: Any) -> jax.Array:
+        nonlocal bound
+        bound = scale / math.sqrt(math.prod(shape[:-1]))
+        return scale * INITIALIZERS[name](key, shape, dtype)
+
+    def bias(key: jax.Array, shape: tuple[int, ...], dtype: Any) -> jax.Array:
+        return jax.random.uniform(key, shape, dtype, -bound, bound)
+
+    return {"kernel_init": kernel} | ({"bias_init": bias} if name == "pytorch" else {})
 
 
 class NoisyDense(nn.Module):

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ginrl.agents.layers import INITIALIZERS, Initializer, Layer
+from ginrl.agents.layers import Initializer, Layer, initial
 from ginrl.config.findings import Finding, Rule, Unused
 from ginrl.config.hints import Count, Positive, Whole
 from ginrl.config.registry import configurable
@@ -37,6 +37,7 @@ class Network(abc.ABC):
         hidden: the widths of the dense layers.
         activation: after each layer.
         initializer: of the weights. 'rainbow' is Dopamine's for its distributional agents.
+            Biases start at 0, except with 'pytorch'.
         layer_norm: normalises each dense layer before its activation.
     """
 
@@ -75,8 +76,7 @@ class Network(abc.ABC):
 
     def dense(self, width: int, scale: float = 1.0) -> nn.Module:
         """Returns a dense layer, whose first weights are the initializer's times `scale`."""
-        initializer = INITIALIZERS[self.initializer]
-        return nn.Dense(width, kernel_init=lambda *arguments: scale * initializer(*arguments))
+        return nn.Dense(width, **initial(self.initializer, scale))
 
     def activate(self, x: jax.Array) -> jax.Array:
         return getattr(nn, self.activation)(x)
@@ -155,9 +155,10 @@ class NatureNetwork(Network):
         if self.contrast:
             mean = x.mean(1, keepdims=True).mean(2, keepdims=True)  # Both at once is slower.
             x = self.contrast * (x - mean)
-        initializer = INITIALIZERS[self.initializer]
         for channels, size, stride in self.convolutions:
-            layer = nn.Conv(channels, (size, size), stride, self.padding, kernel_init=initializer)
+            layer = nn.Conv(
+                channels, (size, size), stride, self.padding, **initial(self.initializer)
+            )
             x = self.activate(layer(x))
         return x
 
@@ -185,7 +186,7 @@ class ImpalaNetwork(Network):
 
     def encode(self, x: jax.Array) -> jax.Array:
         for channels in self.channels:
-            x = nn.Conv(channels, (3, 3), kernel_init=INITIALIZERS[self.initializer])(x)
+            x = nn.Conv(channels, (3, 3), **initial(self.initializer))(x)
             x = nn.max_pool(x, (3, 3), (2, 2), "SAME")
             for _ in range(self.num_blocks):
                 inner = nn.Conv(channels, (3, 3))(self.activate(x))

@@ -29,10 +29,16 @@ class Sampler(abc.ABC):
 
 @configurable
 class Uniform(Sampler):
-    """Every stored step is equally likely."""
+    """Every stored step is equally likely.
+
+    Attributes:
+        distinct: a batch holds no step twice, once there are enough.
+    """
+
+    distinct: bool = False
 
     def start(self, capacity: int) -> Draws:
-        return UniformDraws()
+        return UniformDraws(self.distinct)
 
 
 @configurable
@@ -100,7 +106,7 @@ class Replay:
     def open(
         self, agent: Agent, directory: Path, sampler: Sampler, *, horizon: int, gamma: float
     ) -> Memory:
-        reader = TransitionReader(stack_size=agent.task.stack_size, horizon=horizon, gamma=gamma)
+        reader = TransitionReader(**stacking(agent.task), horizon=horizon, gamma=gamma)
         return Memory(self.store(agent, directory), sampler.start(self.capacity), reader)
 
     def store(
@@ -133,6 +139,11 @@ class Replay:
                 f"this is below the warm-up of {min_history:,} steps. Learning still starts "
                 f"after those, on the last {self.capacity:,}",
             )
+
+
+def stacking(task: Task) -> dict[str, Any]:
+    """Returns the arguments with which a reader cuts the stacks that were acted on."""
+    return {"stack_size": task.stack_size, "repeats_first": task.stack_padding == "first"}
 
 
 def steps_for_a_transition(agent: Agent, horizon: int) -> int:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ginrl.envs.player import Step
     from ginrl.errors import Failed, Interrupted, Refused
     from ginrl.experiment.agent import Agent
+    from ginrl.experiment.stages import Advance, Stage, StagedAgent
     from ginrl.replay import ReplayStore
     from ginrl.results.results import Results
     from ginrl.results.run import Run
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from ginrl.study import sweep
 
 __all__ = [
+    "Advance",
     "Agent",
     "Check",
     "Ending",
@@ -29,6 +31,8 @@ __all__ = [
     "Run",
     "Score",
     "Simulator",
+    "Stage",
+    "StagedAgent",
     "Step",
     "Task",
     "check",
@@ -49,6 +53,7 @@ _HOMES = {
     "envs.player": ["Step"],
     "errors": ["Failed", "Interrupted", "Refused"],
     "experiment.agent": ["Agent"],
+    "experiment.stages": ["Advance", "Stage", "StagedAgent"],
     "replay": ["ReplayStore"],
     "results.results": ["Results"],
     "results.run": ["Run"],

@@ -117,6 +117,7 @@ def evaluate(
     episodes: int = 10,
     *,
     weights: Literal["last", "best"] = "last",
+    random: bool = False,
     seed: int = 0,
     video: PathLike | None = None,
     video_start: float = 0.0,
@@ -129,7 +130,8 @@ def evaluate(
         run: its folder.
         episodes: how many.
         weights: the newest, or those with the best evaluation in training.
-        seed: the same seed and weights give the same episodes, filmed or not.
+        random: plays random actions instead, as a baseline: base actions, if there are any.
+        seed: fixes how the episodes start. With the same weights they repeat, filmed or not.
         video: an .mp4 or .gif file for the first episode.
         video_start: the seconds to leave out first.
         video_seconds: if None, the whole episode, or 15 seconds for a GIF.
@@ -143,16 +145,17 @@ def evaluate(
         clip = Clip(output_path(video, FORMATS), video_start, video_seconds, video_width)
     elif (video_start, video_seconds, video_width) != (0, None, None):
         raise Refused(Problem("video", "it has settings, but no file.", "name an .mp4 or a .gif."))
-    return _trained(run, weights, seed).evaluate(weights, episodes, seed, clip)
+    return _trained(run, weights, seed).evaluate(None if random else weights, episodes, seed, clip)
 
 
 def load_policy(
     run: PathLike, *, weights: Literal["last", "best"] = "last", seed: int = 0
-) -> Callable[[Any], Any]:
+) -> Callable[..., Any]:
     """Returns a function from an observation to the action that evaluation would take.
 
     An observation is a stack of frames, oldest first, or one frame where nothing is stacked. A
-    batch of observations gives a batch of actions.
+    batch of observations gives a batch of actions. An agent with a memory needs to be told of each
+    episode's start: `policy(observation, first=True)`.
     """
     return _trained(run, weights, seed).policy(weights, seed)
 
@@ -210,9 +213,10 @@ def _describe(launch: "Launch", folder: RunFolder | None) -> Check:
 
     experiment, need = launch.experiment, launch.forecast
     runner, agent = experiment.runner, type(experiment.agent).__name__
+    stages = [f"{stage.name} ({stage.steps:,} {stage.unit})" for stage in runner.stages]
+    length = ", ".join(stages) or f"{runner.num_iterations:,} × {runner.training_steps:,} steps"
     lines = [
-        f"{agent} on {experiment.environment.title}: {runner.num_iterations:,} × "
-        f"{runner.training_steps:,} steps, seed {runner.seed}",
+        f"{agent} on {experiment.environment.title}: {length}, seed {runner.seed}",
         summary(need, folder.path if folder else Path.cwd()),
         *(f"Note: {note}" for note in experiment.notes),
     ]

@@ -19,6 +19,15 @@ from ginrl.results.run import Run
 _MEASURED = "per_second|seconds|bytes"  # These columns differ from run to run.
 
 
+class _Stopped(Exception):
+    pass
+
+
+class _Stopping(Progress):
+    def iteration(self, row: dict[str, Any]) -> None:
+        raise _Stopped
+
+
 def check_agent(gin_files: api.Files = (), gin_bindings: api.Bindings = ()) -> None:
     """Trains a config four times, so keep it small: two or more iterations, past its warm-up.
 
@@ -26,16 +35,18 @@ def check_agent(gin_files: api.Files = (), gin_bindings: api.Bindings = ()) -> N
     with evaluation off, and play from its saved weights. This tests every part in the config.
     """
     config = api.check(gin_files, gin_bindings).config
-    iterations = config["Runner.num_iterations"]
-    _require(iterations >= 2, "Runner.num_iterations must be 2 or more, to test resuming.")
+    _require(
+        config["Runner.num_iterations"] >= 2,
+        "Runner.num_iterations must be 2 or more, to test resuming.",
+    )
     fixed = [f"Runner.seed = {config['Runner.seed']}", "Runner.mirror_dir = None"]
     bindings = [*api.listed(gin_bindings), *fixed, "Runner.keep_replay = True"]
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
 
-        def train(name: str, *more: str) -> Run:
+        def train(name: str, *more: str, progress: type[Progress] = Progress) -> Run:
             return api.train(
-                Path(scratch, name), gin_files, [*bindings, *more], progress=Progress()
+                Path(scratch, name), gin_files, [*bindings, *more], progress=progress()
             )
 
         first = train("first")
@@ -43,8 +54,10 @@ def check_agent(gin_files: api.Files = (), gin_bindings: api.Bindings = ()) -> N
             _outcome(train("again")) == _outcome(first),
             "Two runs with one seed differ. Draw every random number from the `rng` that is given.",
         )
-        for count in range(1, iterations + 1):
-            resumed = train("resumed", f"Runner.num_iterations = {count}")
+        resumed = None
+        while resumed is None:
+            with contextlib.suppress(_Stopped):
+                resumed = train("resumed", progress=_Stopping)
         _require(
             _outcome(resumed) == _outcome(first),
             "A resumed run differs. Keep all that changes in the state that `start` returns.",

@@ -2,7 +2,7 @@
 
 from ginrl.agents.dqn.agent import DQN
 from ginrl.agents.dqn.augmentation import Augmentation, RandomShift
-from ginrl.agents.dqn.exploration import Choice, EpsilonGreedy, Exploration
+from ginrl.agents.dqn.exploration import Choice, EpsilonGreedy, Exploration, GeometricEpsilon
 from ginrl.agents.dqn.heads import Categorical, Head, ImplicitQuantiles, Quantiles, Returns, Scalar
 from ginrl.agents.dqn.losses import MSE, CrossEntropy, Huber, Loss, QuantileHuber
 from ginrl.agents.dqn.targets import Backup, Double, Estimates, Greedy, Munchausen, Target
@@ -19,6 +19,7 @@ __all__ = [
     "EpsilonGreedy",
     "Estimates",
     "Exploration",
+    "GeometricEpsilon",
     "Greedy",
     "Head",
     "Huber",

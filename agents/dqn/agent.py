@@ -240,6 +240,7 @@ class DQN(Agent[DQNState]):
                 self.task.num_actions,
                 rng,
                 step,
+                self.warm_up_steps,
             )
         )
 

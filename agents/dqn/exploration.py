@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ginrl.config.hints import Fraction, Whole
+from ginrl.config.hints import Decay, Fraction, Whole
 from ginrl.config.registry import configurable
 
 
@@ -19,6 +19,7 @@ class Choice:
     num_actions: int
     rng: np.random.Generator
     step: int | None  # Since the warm-up's end, so negative during it. None in evaluation.
+    warm_up_steps: int = 0
 
 
 class Exploration(abc.ABC):
@@ -50,8 +51,34 @@ class EpsilonGreedy(Exploration):
         return self.epsilon_train + (1 - self.epsilon_train) * min(1, max(0, left))
 
     def __call__(self, choice: Choice) -> np.ndarray:
-        explores = choice.rng.random(choice.count) < self.epsilon(choice.step)
-        if not explores.any():
-            return choice.q_values().argmax(axis=1)
-        random = choice.rng.integers(choice.num_actions, size=choice.count)
-        return random if explores.all() else np.where(explores, random, choice.q_values().argmax(1))
+        return epsilon_greedy(choice, self.epsilon(choice.step))
+
+
+@configurable
+class GeometricEpsilon(Exploration):
+    """ε-greedy, where ε starts at 1 and shrinks by a factor at every step, in the warm-up too.
+
+    Attributes:
+        factor: multiplies ε at each step.
+        epsilon_train: ε falls no lower.
+        epsilon_eval: ε in evaluation.
+    """
+
+    factor: Decay = 0.99999975
+    epsilon_train: Fraction = 0.1
+    epsilon_eval: Fraction = 0.1
+
+    def __call__(self, choice: Choice) -> np.ndarray:
+        if choice.step is None:
+            return epsilon_greedy(choice, self.epsilon_eval)
+        decayed = self.factor ** (choice.warm_up_steps + choice.step)
+        return epsilon_greedy(choice, max(self.epsilon_train, decayed))
+
+
+def epsilon_greedy(choice: Choice, epsilon: float) -> np.ndarray:
+    """Returns a random action with probability `epsilon`, and otherwise the best."""
+    explores = choice.rng.random(choice.count) < epsilon
+    if not explores.any():
+        return choice.q_values().argmax(axis=1)
+    random = choice.rng.integers(choice.num_actions, size=choice.count)
+    return random if explores.all() else np.where(explores, random, choice.q_values().argmax(1))

@@ -20,7 +20,7 @@ from ginrl.agents.muzero.networks import Architecture, FullyConnected
 from ginrl.agents.muzero.search import PUCT, Decision, Search
 from ginrl.agents.muzero.targets import Targets, blank_targets
 from ginrl.agents.optimizers import Adam, Optimizer, Trainable
-from ginrl.agents.replay import Replay, steps_for_a_transition
+from ginrl.agents.replay import Replay, stacking, steps_for_a_transition
 from ginrl.config.findings import Finding, Rule
 from ginrl.config.hints import Count, Fraction, NonNegative, Positive, Range, Whole
 from ginrl.config.registry import configurable
@@ -93,7 +93,7 @@ class MuZero(Agent[MuZeroState]):
             self.replay.store(self, replay_dir, [policy]),
             np.zeros(self.replay.capacity, np.float32),
             Priorities(self.replay.capacity, self.priority_exponent),
-            stack_size=self.task.stack_size,
+            **stacking(self.task),
             unroll_steps=self.unroll_steps,
             td_steps=self.td_steps,
             discount=self._discount,

@@ -1,5 +1,6 @@
 """MuZero's replay: steps in the store, and their changing values and priorities beside it."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,6 +73,7 @@ class Games:
     unroll_steps: int
     td_steps: int
     discount: float
+    repeats_first: bool = False
 
     def add(self, step: Step, policy: np.ndarray, value: np.ndarray) -> None:
         """Stores a step with what the search found. The gap to its return is its first priority."""
@@ -99,7 +101,7 @@ class Games:
         return sequences.observation, targets, unrolled
 
     def observations(self, ids: np.ndarray) -> np.ndarray:
-        return SequenceReader(stack_size=self.stack_size).read(self.store, ids).observation
+        return dataclasses.replace(self._reader, length=1).read(self.store, ids).observation
 
     def set_values(self, ids: np.ndarray, values: np.ndarray) -> None:
         self.values[ids % len(self.values)] = values
@@ -107,7 +109,9 @@ class Games:
     @property
     def _reader(self) -> SequenceReader:
         length = self.unroll_steps + self.td_steps + 1
-        return SequenceReader(stack_size=self.stack_size, length=length)
+        return SequenceReader(
+            stack_size=self.stack_size, repeats_first=self.repeats_first, length=length
+        )
 
     def _returns(self, sequences: Sequences) -> np.ndarray:
         values = self.values[sequences.ids % len(self.values)]

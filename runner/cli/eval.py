@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="last",
         help="the newest (default), or those with the best evaluation in training",
     )
+    parser.add_argument("--random", action="store_true", help="play at random, as a baseline")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     video = parser.add_argument_group("video of the first episode")
@@ -35,6 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.run_dir,
         arguments.episodes,
         weights=arguments.weights,
+        random=arguments.random,
         seed=arguments.seed,
         video=arguments.video,
         video_start=arguments.video_start,

@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _game_of(folder: RunFolder) -> "BoardGame":
     from ginrl.envs.board_games import BoardGame
-    from ginrl.experiment.launch import saved_resolution
+    from ginrl.experiment.plan import saved_resolution
 
     config = saved_resolution(folder).config
     game = config.build(config.values["Runner.environment"])

@@ -49,7 +49,7 @@ class Atari(Environment):
         terminal_on_life_loss: the agent sees a lost life as an end. Returns are of whole games.
         max_noops: an episode starts with fewer than this many idle frames, drawn at random.
         frame_skip: the frames that an action lasts. The agent sees the maximum of the last two.
-        screen_size: the side of the square frame.
+        screen_size: the side of the square frame. If None, the screen as it is.
         colour: frames are RGB, and not grey.
         action_plane: a frame gets one more channel, filled with the action that led to it.
     """
@@ -59,7 +59,7 @@ class Atari(Environment):
     terminal_on_life_loss: bool = False
     max_noops: Annotated[int, Range(0, 1000)] = 0
     frame_skip: Count = 4
-    screen_size: Annotated[int, Range(8, 256)] = 84
+    screen_size: Annotated[int, Range(8, 256)] | None = 84
     colour: bool = False
     action_plane: bool = False
     stack_size: Annotated[int, Range(1, 1024)] = 4
@@ -140,8 +140,10 @@ class _Console(Simulator):
         return Ending.NONE
 
     def _frame(self, screen: np.ndarray, action: int) -> np.ndarray:
-        size = (self._settings.screen_size,) * 2
+        side = self._settings.screen_size
+        size = (side, side) if side else screen.shape[1::-1]
         frame = cv2.resize(screen, size, interpolation=cv2.INTER_AREA)
         if not self._settings.action_plane:
             return frame
-        return np.dstack([frame, np.full(size, 255 * int(action) // len(self._actions), np.uint8)])
+        shade = 255 * int(action) // len(self._actions)
+        return np.dstack([frame, np.full(frame.shape[:2], shade, np.uint8)])

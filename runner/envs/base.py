@@ -2,7 +2,8 @@
 
 import abc
 import enum
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,26 @@ from ginrl.config.hints import Range
 # The last two are discrete as well, but ask more of an agent: to keep to `Task.legal_actions`,
 # and also to play both sides.
 ActionKind = Literal["discrete", "continuous", "masked", "two-player"]
+Padding = Literal["zeros", "first"]
+Shot = Callable[[], np.ndarray | None]  # Draws one picture of a video.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repertoire:
+    """Continuous actions that are known to work.
+
+    Attributes:
+        gaits: [G, A], the plainest first.
+        blends: [B, G], each base action's share of each gait.
+    """
+
+    gaits: tuple[tuple[float, ...], ...]
+    blends: tuple[tuple[float, ...], ...]
+
+    @functools.cached_property
+    def actions(self) -> np.ndarray:
+        """The base actions: [B, A]."""
+        return (np.array(self.blends) @ np.array(self.gaits)).astype(np.float32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +43,7 @@ class Task:
 
     Attributes:
         observation_shape: of one frame. Agents see stacks: [stack_size, *observation_shape].
+        stack_padding: what a stack holds in place of frames from before its episode.
         num_actions: for discrete actions, which count from 0; otherwise 0.
         action_low: for continuous actions, which are flat float32 vectors: their lower bounds.
         action_high: their upper bounds.
@@ -29,17 +51,22 @@ class Task:
         num_players: 1, or 2 who move strictly in turn. Then a reward is the mover's gain and the
             other's loss, and in training the agent moves for both.
         legal_actions: if not every action is always legal: from frames [B, ...] to masks [B, A].
+        repertoire: base actions, for agents that start from some.
+        num_heights: how many of a frame's first numbers are a profile of the ground.
     """
 
     observation_shape: tuple[int, ...]
     observation_dtype: Any
     stack_size: int = 1
+    stack_padding: Padding = "zeros"
     num_actions: int = 0
     action_low: tuple[float, ...] = ()
     action_high: tuple[float, ...] = ()
     time_limit: int = 27_000
     num_players: Literal[1, 2] = 1
     legal_actions: Callable[[np.ndarray], np.ndarray] | None = None
+    repertoire: Repertoire | None = None
+    num_heights: int = 0
 
     @property
     def action_kind(self) -> ActionKind:
@@ -73,7 +100,9 @@ class Task:
         return np.ones((len(observation), self.num_actions), bool)
 
     def random_actions(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Returns uniform actions; from -1 to 1 where there is no bound."""
+        """Returns uniform actions: base ones if there are any, and from -1 to 1 if unbounded."""
+        if self.repertoire:
+            return rng.choice(self.repertoire.actions, count)
         if self.num_actions:
             return rng.integers(self.num_actions, size=count)
         low, high = np.nan_to_num([self.action_low, self.action_high], posinf=1, neginf=-1)
@@ -97,7 +126,7 @@ class Simulator(abc.ABC):
     """
 
     task: Task
-    frames_per_second: float = 30.0  # Steps in a second of video.
+    frames_per_second: float = 30.0  # Shots in a second of video.
 
     @abc.abstractmethod
     def reset(self, seed: int) -> np.ndarray:
@@ -110,6 +139,14 @@ class Simulator(abc.ABC):
     def render(self) -> np.ndarray | None:
         """Returns a uint8 picture [H, W, 3] of this moment, if the simulator can draw one."""
         return None
+
+    def shots(self) -> Sequence[Shot]:
+        """Returns the last step's part of a video. A long step may take several pictures."""
+        return [self.render]
+
+    def measures(self) -> dict[str, float]:
+        """Returns figures to log beside the return of the episode so far, such as "distance"."""
+        return {}
 
     def bookmark(self) -> bytes:
         """Returns what, besides the seed, the next episode depends on."""
@@ -129,23 +166,34 @@ class Unavailable(Exception):
         super().__init__(parameter, cause, fix)
         self.parameter, self.cause, self.fix = parameter, cause, fix
 
+    def binding(self, owner: str) -> str:
+        """Returns the parameter's whole name. One that is passed on by a wrapper has it already."""
+        return self.parameter if "." in self.parameter else f"{owner}.{self.parameter}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Environment(abc.ABC):
     """The settings of an environment, from which any number of simulators can be made.
 
     Attributes:
-        stack_size: the frames that the agent sees at once; zeros before an episode's start.
+        stack_size: the frames that the agent sees at once.
+        stack_padding: stands in for frames before an episode's start: zeros, or its first frame.
         clip_rewards: limits rewards to [-1, 1] for learning. Returns are logged unclipped.
     """
 
     stack_size: Annotated[int, Range(1, 1024)] = 1
+    stack_padding: Padding = "zeros"
     clip_rewards: bool = False
 
     @property
     def title(self) -> str:
         """The name in logs and reports."""
         return type(self).__name__
+
+    @property
+    def random_episode_steps(self) -> float | None:
+        """The mean length of random play's episodes, if known. It sharpens the forecast."""
+        return None
 
     @abc.abstractmethod
     def make(self, seed: int) -> Simulator:

@@ -15,7 +15,11 @@ from ginrl.config.registry import configurable
 from ginrl.envs.base import Ending, Environment, Simulator, Task, Unavailable
 from ginrl.errors import closest, install_command
 
-_EXTRAS = ("mujoco", "box2d")  # Each is also the name of Gymnasium's folder of such environments.
+_EXTRAS = {  # By the package that an environment is in.
+    "gymnasium.envs.mujoco": "mujoco",
+    "gymnasium.envs.box2d": "box2d",
+    "ginrl.envs.terrain": "mujoco",
+}
 
 
 def environment_id(spelling: str) -> str:
@@ -57,7 +61,8 @@ class Gym(Environment):
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*is out of date")  # Baselines need old ones.
-                _route_mujoco_warnings(gymnasium.registry.get(self.name))
+                if _extra_for(gymnasium.registry.get(self.name)) == "mujoco":
+                    route_mujoco_warnings()
                 env = gymnasium.make(self.name, disable_env_checker=True, **(self.options or {}))
         except TypeError as error:
             raise Unavailable("options", f"{error}.", "see the environment's own page.") from error
@@ -76,7 +81,13 @@ class Gym(Environment):
 
 
 class GymSimulator(Simulator):
-    """Adapts a `gymnasium.Env`."""
+    """Adapts a `gymnasium.Env`.
+
+    Attributes:
+        info: what its last reset or step gave.
+    """
+
+    info: dict[str, Any]
 
     def __init__(self, env: gymnasium.Env) -> None:
         limit = env.spec.max_episode_steps if env.spec else None
@@ -93,10 +104,12 @@ class GymSimulator(Simulator):
         )
 
     def reset(self, seed: int) -> np.ndarray:
-        return self._to_frame(self._env.reset(seed=seed)[0])
+        observation, self.info = self._env.reset(seed=seed)
+        return self._to_frame(observation)
 
     def step(self, action: Any) -> tuple[np.ndarray, float, Ending]:
-        observation, reward, terminated, truncated, _ = self._env.step(self._from_action(action))
+        outcome = self._env.step(self._from_action(action))
+        observation, reward, terminated, truncated, self.info = outcome
         ending = Ending.TERMINATED if terminated else Ending.TRUNCATED if truncated else Ending.NONE
         return self._to_frame(observation), float(reward), ending
 
@@ -107,20 +120,19 @@ class GymSimulator(Simulator):
         self._env.close()
 
 
-def _route_mujoco_warnings(spec: EnvSpec | None) -> None:
+def route_mujoco_warnings() -> None:
     """Left alone, MuJoCo writes a log file into the working directory at each warning."""
-    if _extra_for(spec) == "mujoco":
-        import mujoco
+    import mujoco
 
-        # Deprecations concern Gymnasium's model files, which users cannot mend.
-        mujoco.set_mju_user_warning(
-            lambda text: "deprecated" in text or warnings.warn(text, stacklevel=1)
-        )
+    # Deprecations concern Gymnasium's model files, which users cannot mend.
+    mujoco.set_mju_user_warning(
+        lambda text: "deprecated" in text or warnings.warn(text, stacklevel=1)
+    )
 
 
 def _extra_for(spec: EnvSpec | None) -> str | None:
     entry_point = str(spec and spec.entry_point)
-    return next((extra for extra in _EXTRAS if f"gymnasium.envs.{extra}" in entry_point), None)
+    return next((extra for package, extra in _EXTRAS.items() if package in entry_point), None)
 
 
 def _observations(space: spaces.Space) -> tuple[tuple[int, ...], np.dtype, Callable[..., Any]]:

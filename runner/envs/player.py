@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+import types
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +26,7 @@ class Step(NamedTuple):
 class Episode(NamedTuple):
     score: float  # The undiscounted, unclipped return.
     length: int
+    measures: Mapping[str, float] = types.MappingProxyType({})  # The simulator's own.
 
 
 class Outcome(NamedTuple):
@@ -45,6 +48,7 @@ def task_of(environment: Environment, simulator: Simulator, time_limit: int | No
     return dataclasses.replace(
         simulator.task,
         stack_size=environment.stack_size,
+        stack_padding=environment.stack_padding,
         time_limit=time_limit or simulator.task.time_limit,
     )
 
@@ -67,6 +71,17 @@ class Player:
         self.simulator = environment.make(self._draw_seed())
         self.diverged = False
         self._begin(self._draw_seed())
+        self._first_bookmark = self._bookmark
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether the next step is an episode's first."""
+        return not self._actions
+
+    def restart(self, seed: int) -> None:
+        """Starts the episode of this seed, whatever was played before."""
+        self.simulator.rewind(self._first_bookmark)
+        self._begin(seed)
 
     def step(self, action: Any) -> Outcome:
         """Takes the action. If that ends the episode, starts the next one."""
@@ -106,9 +121,7 @@ class Player:
         self._bookmark, self._seed = self.simulator.bookmark(), seed
         self._actions: list[Any] = []
         self._score = 0.0
-        self.observation = self._stacked(
-            self._task.blank_observations(), self.simulator.reset(seed)
-        )
+        self.observation = self._first_stack(self.simulator.reset(seed))
 
     def _advance(self, action: Any) -> Outcome:
         frame, reward, ending = self.simulator.step(action)
@@ -121,14 +134,20 @@ class Player:
         over = over or len(self._actions) >= self._task.time_limit
         terminated = ending is Ending.TERMINATED or ending is Ending.LIFE_LOST
         if ending is Ending.LIFE_LOST:
-            self.observation = self._stacked(self._task.blank_observations(), frame)
+            self.observation = self._first_stack(frame)
         return Outcome(
             max(-1.0, min(1.0, reward)) if self._clip else reward,
             terminated,
             over and not terminated,
             following,
-            Episode(self._score, len(self._actions)) if over else None,
+            Episode(self._score, len(self._actions), self.simulator.measures()) if over else None,
         )
+
+    def _first_stack(self, frame: np.ndarray) -> np.ndarray:
+        stack = self._stacked(self._task.blank_observations(), frame)
+        if self._task.stack_padding == "first":
+            stack[:-1] = stack[-1]
+        return stack
 
     def _stacked(self, stack: np.ndarray, frame: np.ndarray) -> np.ndarray:
         if np.shape(frame) != stack.shape[1:]:

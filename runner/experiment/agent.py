@@ -16,6 +16,8 @@ from ginrl.envs.player import Step
 State = TypeVar("State")
 Weights = dict[str, Any]  # Nested dicts of arrays.
 Metrics = Mapping[str, Any]  # Scalars by name. They may still be being computed on the device.
+# From stacks [B, S, ...], and whether each begins an episode [B], to actions [B, ...].
+Actor = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Work(NamedTuple):
@@ -27,21 +29,19 @@ class Work(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Agent(abc.ABC, Generic[State]):
-    """An algorithm and its settings.
+class BaseAgent(abc.ABC, Generic[State]):
+    """An algorithm and its settings. It is trained as an `Agent` or as a `StagedAgent`.
 
     An agent is frozen. All that changes lives in the state that `start` returns, and the runner
     saves that state whole. So every agent resumes exactly, with no code of its own for it.
 
     Attributes:
         task: the environment's spaces. The runner supplies it.
-        num_envs: the environments that are played at once.
     """
 
     action_kinds: ClassVar[tuple[ActionKind, ...]] = ("discrete", "continuous")
 
     task: Task
-    num_envs: Annotated[int, Range(1, 1024)] = 1
 
     @abc.abstractmethod
     def start(self, rng: np.random.Generator, replay_dir: Path) -> State:
@@ -50,14 +50,6 @@ class Agent(abc.ABC, Generic[State]):
         It may hold dataclasses, containers, arrays, numbers, NumPy generators, and objects with
         `state_dict` and `load_state_dict`. All its randomness must come from `rng`.
         """
-
-    @abc.abstractmethod
-    def act(self, state: State, observation: np.ndarray) -> np.ndarray:
-        """Returns training actions [N, ...] for stacks [N, S, ...]."""
-
-    @abc.abstractmethod
-    def observe(self, state: State, step: Step) -> Metrics | None:
-        """Takes what followed the last `act`. If it learned, returns metrics such as "loss"."""
 
     @abc.abstractmethod
     def weights(self, state: State) -> Weights:
@@ -69,14 +61,22 @@ class Agent(abc.ABC, Generic[State]):
     ) -> np.ndarray:
         """Returns evaluation actions [B, ...] for any number of stacks [B, S, ...]."""
 
-    def adopt(self, state: State, weights: Weights) -> None:
-        """Puts another run's weights into a new state. `Runner.init_from` needs this."""
-        raise NotImplementedError
+    def actor(self, weights: Weights, rng: np.random.Generator) -> Actor:
+        """Returns what plays one batch of games. Override it to remember through an episode."""
+        return lambda observation, first: self.policy(weights, observation, rng)
 
     @property
     def warm_up_steps(self) -> int:
         """The steps that pass without an update."""
         return 0
+
+    def gauges(self, state: State) -> Metrics:
+        """Returns figures that are logged as they stand at an iteration's end, such as counts."""
+        return {}
+
+    def stall(self, state: State) -> str | None:
+        """Returns why updates that are due are not being made, if that is so."""
+        return None
 
     def review(self, total_steps: int) -> Iterable[Finding]:
         """Yields what is wrong with, or worth knowing about, these settings in a run this long."""
@@ -85,3 +85,26 @@ class Agent(abc.ABC, Generic[State]):
     def workload(self, state: State) -> Iterable[Work]:
         """Yields the heavy calls, the acting one first. The forecast traces them, and runs none."""
         return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent(BaseAgent[State]):
+    """An agent that learns as it plays.
+
+    Attributes:
+        num_envs: the environments that are played at once.
+    """
+
+    num_envs: Annotated[int, Range(1, 1024)] = 1
+
+    @abc.abstractmethod
+    def act(self, state: State, observation: np.ndarray) -> np.ndarray:
+        """Returns training actions [N, ...] for stacks [N, S, ...]."""
+
+    @abc.abstractmethod
+    def observe(self, state: State, step: Step) -> Metrics | None:
+        """Takes what followed the last `act`. If it learned, returns metrics such as "loss"."""
+
+    def adopt(self, state: State, weights: Weights) -> None:
+        """Puts another run's weights into a new state. `Runner.init_from` needs this."""
+        raise NotImplementedError

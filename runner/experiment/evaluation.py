@@ -9,7 +9,7 @@ import numpy as np
 
 from ginrl.envs.base import Environment
 from ginrl.envs.player import Episode, Player, checked, observations
-from ginrl.experiment.agent import Agent, Weights
+from ginrl.experiment.agent import Actor, BaseAgent, Weights
 from ginrl.experiment.background import in_background
 
 MAX_PLAYERS = 8  # A network acts for several games in little more time than for one.
@@ -27,7 +27,7 @@ class Evaluation:
 
     def __init__(
         self,
-        agent: Agent,
+        agent: BaseAgent,
         environment: Environment,
         rng: np.random.Generator,
         *,
@@ -47,9 +47,10 @@ class Evaluation:
             min(MAX_PLAYERS, self._wanted_episodes, self._wanted_steps / task.time_limit)
         )
         with contextlib.ExitStack() as stack:
-            players = []
-            for rng in self._rng.spawn(count):
-                players.append(Player(self._environment, task, rng))
+            # They share a stream of seeds, so every policy meets the same episodes.
+            players, (seeds,) = [], self._rng.spawn(1)
+            for _ in range(count):
+                players.append(Player(self._environment, task, seeds))
                 stack.callback(players[-1].simulator.close)
             yield from self._play(players, weights)
 
@@ -57,18 +58,22 @@ class Evaluation:
         """With images, one half of the games is stepped while the network looks at the other."""
         task = self._agent.task
         halves = task.is_image and len(players) > 1
-        teams = collections.deque([players[::2], players[1::2]] if halves else [players])
+        teams = collections.deque(
+            (team, self._agent.actor(weights, self._rng))
+            for team in ([players[::2], players[1::2]] if halves else [players])
+        )
         playing, started = set(players), len(players)
 
-        def decide(team: list[Player]) -> np.ndarray:
+        def decide(team: list[Player], actor: Actor) -> np.ndarray:
             # Those that have stopped stay in the batch, whose shape is compiled in.
-            return np.asarray(self._agent.policy(weights, observations(team), self._rng))
+            first = np.array([player.is_starting for player in team])
+            return np.asarray(actor(observations(team), first))
 
         ahead = None
         while teams:
-            team = teams.popleft()
-            actions = ahead.result() if ahead else decide(team)
-            ahead = in_background(decide, teams[0]) if teams else None
+            team, actor = teams.popleft()
+            actions = ahead.result() if ahead else decide(team, actor)
+            ahead = in_background(decide, *teams[0]) if teams else None
             for player, action in zip(team, checked(actions, len(team), task), strict=True):
                 if player in playing:
                     self.steps += 1
@@ -79,5 +84,5 @@ class Evaluation:
                         else:
                             playing.remove(player)
             if playing.intersection(team):
-                teams.append(team)
+                teams.append((team, actor))
             yield

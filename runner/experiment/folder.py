@@ -29,6 +29,7 @@ class RunFolder:
         self.tensorboard_dir = self.path / "tensorboard"
         self.checkpoint_dir = self.path / "checkpoints"
         self.replay_dir = self.path / "replay"
+        self.picture_dir = self.path / "pictures"
 
     def holds_run(self) -> bool:
         """Returns whether a run is here. Raises Refused if something else is."""

@@ -15,6 +15,7 @@ from ginrl.errors import Problem
 from ginrl.experiment import machine, tracing
 from ginrl.experiment.checkpoints import KEPT
 from ginrl.experiment.plan import Experiment
+from ginrl.experiment.stages import StagedAgent
 from ginrl.replay import store as stores
 
 # Fitted to the measurements in docs/performance.md.
@@ -27,6 +28,7 @@ BYTES_PER_SECOND = 25e9
 CALL_SECONDS = 30e-6
 
 PLAY_MARGIN = 2.0  # Good play reaches busier screens than random play, and they compress less.
+RANDOM_PLAY_MARGIN = 1.25  # Where random play is all that is stored.
 SAMPLE_STEPS = 256
 SAMPLE_SECONDS = 0.5
 _LOG_BYTES_PER_STEP = 1
@@ -40,14 +42,16 @@ class Forecast:
         ram_bytes: the expected peak.
         disk_bytes: replay, checkpoints and logs, at their largest.
         bytes_per_step: of the replay, with the margin for better play.
-        stored_steps: the most that the replay will hold.
+        margin: that margin, as a factor.
+        store_steps: the most that each store will hold.
         seconds: a rough figure, for a CPU.
     """
 
     ram_bytes: int
     disk_bytes: int
     bytes_per_step: float
-    stored_steps: int
+    margin: float
+    store_steps: list[int]
     training_seconds: float
     evaluation_seconds: float
     footprint: tracing.Footprint
@@ -55,6 +59,10 @@ class Forecast:
     @property
     def seconds(self) -> float:
         return self.training_seconds + self.evaluation_seconds
+
+    @property
+    def stored_steps(self) -> int:
+        return sum(self.store_steps)
 
     @property
     def replay_bytes(self) -> float:
@@ -66,36 +74,48 @@ def forecast(experiment: Experiment) -> Forecast:
     runner, agent = experiment.runner, experiment.agent
     footprint = tracing.footprint(agent)
     frames, step_seconds, episode_steps = _sample(experiment)
+    threads = runner.threads or 1
 
-    stored = [min(store.capacity, runner.total_steps) for store in footprint.stores]
+    if isinstance(agent, StagedAgent):
+        played = sum(stage.played_episodes for stage in runner.stages) * episode_steps / threads
+        offered = (agent.stored_episodes or math.inf) * episode_steps
+        margin = RANDOM_PLAY_MARGIN if agent.stored_episodes else PLAY_MARGIN
+        players_bytes = PROCESS_BYTES * threads if played and threads > 1 else SIMULATOR_BYTES
+    else:
+        played = offered = runner.total_steps
+        margin, players_bytes = PLAY_MARGIN, SIMULATOR_BYTES * getattr(agent, "num_envs", 1)
+
+    stored = [int(min(store.capacity, offered)) for store in footprint.stores]
     replay = sum(
-        steps * min(store.bytes_per_step(frames) * _margin(store), store.row.itemsize + 2)
+        steps * _bytes_per_step(store, frames, margin)
         for steps, store in zip(stored, footprint.stores, strict=True)
     )
     tails = min(replay, len(stored) * stores.SEGMENT_BYTES)
     checkpoints = (KEPT + 1.5) * (footprint.state_bytes + tails)  # And a new one, and the best.
     ram = (
         PROCESS_BYTES
-        + SIMULATOR_BYTES * agent.num_envs
+        + players_bytes
         + STATE_COPIES * footprint.state_bytes
         + SCRATCH_COPIES * max((cost.scratch_bytes for cost in footprint.work), default=0)
         + min(replay, len(stored) * stores.MAPPED_BYTES)
     )
 
-    per_step = [
-        _seconds(cost, runner.threads or 1) * cost.calls_per_step for cost in footprint.work
-    ]
+    per_step = [_seconds(cost, threads) * cost.calls_per_step for cost in footprint.work]
     learning_steps = max(0, runner.total_steps - agent.warm_up_steps)
     evaluated = runner.evaluation_steps and (
         (runner.evaluation_episodes or 0) * episode_steps or runner.evaluation_steps
     )
+    evaluations = runner.num_iterations
+    if runner.stages:
+        evaluations = sum(len(stage.iteration_ends) for stage in runner.stages if stage.evaluated)
     return Forecast(
         ram_bytes=int(ram),
         disk_bytes=int(replay + checkpoints + _LOG_BYTES_PER_STEP * runner.total_steps),
         bytes_per_step=replay / max(1, sum(stored)),
-        stored_steps=sum(stored),
-        training_seconds=runner.total_steps * step_seconds + learning_steps * sum(per_step),
-        evaluation_seconds=runner.num_iterations * evaluated * (step_seconds + sum(per_step[:1])),
+        margin=margin,
+        store_steps=stored,
+        training_seconds=played * step_seconds + learning_steps * sum(per_step),
+        evaluation_seconds=evaluations * evaluated * (step_seconds + sum(per_step[:1])),
         footprint=footprint,
     )
 
@@ -109,7 +129,7 @@ def summary(need: Forecast, folder: Path) -> str:
     if need.stored_steps:
         disk += f": {need.stored_steps:,} steps at {need.bytes_per_step:,.0f} bytes"
         if any(store.compressed for store in need.footprint.stores):
-            disk += f" (random play, × {PLAY_MARGIN:g} for better play)"
+            disk += f" (random play, × {need.margin:g} for busier screens)"
     return f"RAM   {ram}\nDisk  {disk}\nTime  about {units.duration(need.seconds)} on a CPU"
 
 
@@ -159,12 +179,16 @@ def _sample(experiment: Experiment) -> tuple[np.ndarray, float, float]:
             episodes += player.step(action).episode is not None
             if (seconds := time.perf_counter() - started) > SAMPLE_SECONDS:
                 break
-    length = len(frames) / episodes if episodes else min(task.time_limit, 1_000)
+    length = len(frames) / episodes if episodes else 1_000
+    length = min(task.time_limit, experiment.environment.random_episode_steps or length)
     return np.array(frames), seconds / len(frames) + CALL_SECONDS, length
 
 
-def _margin(store: stores.ReplayStore) -> float:
-    return PLAY_MARGIN if store.compressed else 1.0
+def _bytes_per_step(store: stores.ReplayStore, frames: np.ndarray, margin: float) -> float:
+    raw = store.row.itemsize + 2
+    if store.compressed and store.row["observation"].shape == frames.shape[1:]:
+        return min(raw, store.bytes_per_step(frames) * margin)
+    return raw
 
 
 def _seconds(cost: tracing.Cost, threads: int) -> float:

@@ -5,22 +5,18 @@ import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import jax
-import numpy as np
 
 from ginrl.config.frozen import Config
 from ginrl.config.read import PathLike, read
-from ginrl.config.resolve import Resolution, resolve
+from ginrl.config.resolve import resolve
 from ginrl.config.statements import Reference, spell
 from ginrl.errors import Problem, Refused
 from ginrl.experiment import compute, machine
-from ginrl.experiment.agent import Agent, Weights
-from ginrl.experiment.checkpoints import Checkpoints
+from ginrl.experiment.agent import Weights
 from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.forecast import Forecast, forecast, shortfalls
-from ginrl.experiment.plan import Experiment, plan, refusing_errors
+from ginrl.experiment.inheritance import Stages, inheritance
+from ginrl.experiment.plan import Experiment, plan, refusing_errors, saved_resolution
 from ginrl.experiment.runner import ADJUSTABLE
 
 
@@ -31,7 +27,7 @@ class Launch:
     experiment: Experiment
     forecast: Forecast
     mirror: RunFolder | None
-    initial_weights: Weights | None
+    inheritance: Weights | Stages | None  # From `Runner.init_from`, for a new run.
 
 
 def prepare(
@@ -57,21 +53,21 @@ def prepare(
 
     compute.set_up(experiment.runner.threads or 1)
     experiment, need = _forecast(experiment)
+    is_new = not (saved and saved.checkpoints())
+    inherited = inheritance(experiment, need.footprint.weights) if is_new else None
     path = folder.path if folder else Path.cwd()
-    used = sum(file.stat().st_size for file in path.glob("*/*")) if folder is saved and saved else 0
+    used = _stored_bytes(path) if folder is saved and saved else 0
+    if isinstance(inherited, Stages):
+        used += _stored_bytes(inherited.source.path)  # Its files are linked, and not copied.
+        note = f"Reuses these stages of {inherited.source.path}: {', '.join(inherited.names)}."
+        experiment = dataclasses.replace(experiment, notes=(*experiment.notes, note))
     if problems := list(shortfalls(experiment, need, path, used)):
         raise Refused(*problems)
-    is_new = not (saved and saved.checkpoints())
-    return Launch(experiment, need, mirror, _initial_weights(experiment, need) if is_new else None)
+    return Launch(experiment, need, mirror, inherited)
 
 
-def saved_resolution(folder: RunFolder) -> Resolution:
-    """Resolves a run's own config. Raises Refused if that is no longer valid."""
-    folder.record()
-    resolution = resolve(read([folder.config_file], []))
-    if problems := [*resolution.problems, *resolution.invalid.values()]:
-        raise Refused(*problems)
-    return resolution
+def _stored_bytes(path: Path) -> int:
+    return sum(file.stat().st_size for file in path.glob("*/**/*"))
 
 
 def _mirror(folder: RunFolder | None, config: Config) -> RunFolder | None:
@@ -122,29 +118,3 @@ def _forecast(experiment: Experiment) -> tuple[Experiment, Forecast]:
         if (owner := name.rpartition(".")[0]) in idle
     ]
     return dataclasses.replace(experiment, notes=(*experiment.notes, *notes)), need
-
-
-def _initial_weights(experiment: Experiment, need: Forecast) -> Weights | None:
-    if not experiment.runner.init_from:
-        return None
-    place, source = experiment.config.place("Runner.init_from"), experiment.runner.init_from
-    if type(experiment.agent).adopt is Agent.adopt:
-        raise Refused(Problem(place, "this agent cannot take weights.", "give it an adopt method."))
-    try:
-        RunFolder(source).record()
-        weights = Checkpoints(RunFolder(source)).weights()
-    except Refused as refusal:
-        raise Refused(dataclasses.replace(refusal.problems[0], place=place)) from None
-    theirs, ours = _shapes(jax.tree.map(np.shape, weights)), _shapes(need.footprint.weights)
-    for name in dict.fromkeys([*ours, *theirs]):
-        if theirs.get(name) != ours.get(name):
-            cause = (
-                f"{name} is {theirs.get(name, 'absent')} there, {ours.get(name, 'absent')} here."
-            )
-            raise Refused(Problem(place, cause, "use the same network and spaces as that run."))
-    return weights
-
-
-def _shapes(tree: Any) -> dict[str, tuple[int, ...]]:
-    leaves = jax.tree.leaves_with_path(tree, is_leaf=lambda node: isinstance(node, tuple))
-    return {jax.tree_util.keystr(path): shape for path, shape in leaves}

@@ -1,6 +1,7 @@
 """The loop: iterations of training and then evaluation, as a generator of safe points."""
 
 import enum
+import functools
 import math
 import statistics
 import time
@@ -13,14 +14,19 @@ import jax
 import numpy as np
 import psutil
 
-from ginrl.envs.player import Episode, NotFinite, Player, observations, play
+from ginrl.envs.player import Episode, NotFinite
 from ginrl.errors import Failed
 from ginrl.experiment import snapshot
+from ginrl.experiment.agent import Agent, Weights
 from ginrl.experiment.checkpoints import Checkpoints
 from ginrl.experiment.evaluation import Evaluation
+from ginrl.experiment.folder import RunFolder
+from ginrl.experiment.inheritance import Stages
 from ginrl.experiment.metrics import Averages
 from ginrl.experiment.plan import Experiment
-from ginrl.experiment.progress import Status
+from ginrl.experiment.progress import StageStatus, Status
+from ginrl.experiment.runner import Span
+from ginrl.experiment.training import Playing, Staging, Stream, random_stream
 from ginrl.replay import ReplayStore
 from ginrl.results.logs import Logs
 
@@ -31,20 +37,9 @@ class Point(enum.Enum):
     """Where the loop has paused. Its state can be saved at any of these."""
 
     TRAINING = enum.auto()
+    TRAINED = enum.auto()  # The iteration's steps are done.
     EVALUATING = enum.auto()  # Evaluation changes no state: a resumed run does it again.
     ITERATION_END = enum.auto()
-
-
-class Stream(enum.IntEnum):
-    """The independent random streams that follow from a run's seed."""
-
-    AGENT = 0
-    TRAINING = 1
-    EVALUATION = 2
-
-
-def random_stream(seed: int | None, stream: Stream, index: int = 0) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, index)))
 
 
 @dataclass
@@ -63,27 +58,32 @@ class Loop:
     """Holds all that changes in a run. It knows nothing of signals, timers or mirrors."""
 
     def __init__(
-        self, experiment: Experiment, logs: Logs, checkpoints: Checkpoints, replay_dir: Path
+        self, experiment: Experiment, folder: RunFolder, logs: Logs, checkpoints: Checkpoints
     ) -> None:
-        self._runner, self._agent, self._task = experiment.runner, experiment.agent, experiment.task
-        self._logs, self._checkpoints = logs, checkpoints
-        seed = self._runner.seed
-        self.agent_state = self._agent.start(random_stream(seed, Stream.AGENT), replay_dir)
-        self.players = [
-            Player(experiment.environment, self._task, random_stream(seed, Stream.TRAINING, i))
-            for i in range(self._agent.num_envs)
-        ]
-        self.stores = [x for x in snapshot.walk(self.agent_state) if isinstance(x, ReplayStore)]
+        self._runner, self._agent = experiment.runner, experiment.agent
+        self._folder, self._logs, self._checkpoints = folder, logs, checkpoints
+        rng = random_stream(self._runner.seed, Stream.AGENT)
+        self.agent_state = self._agent.start(rng, folder.replay_dir)
+        self.training = (
+            Playing(experiment, self._agent)
+            if isinstance(self._agent, Agent)
+            else Staging(experiment, folder)
+        )
         self.position = Position()
         self.averages = Averages()
         self.last_row: dict[str, Any] = {}
         self._best: Path | None = None
         self._evaluation: Evaluation | None = None
 
+    @functools.cached_property
+    def stores(self) -> list[ReplayStore]:
+        return snapshot.stores_in(self.agent_state)
+
     def run(self) -> Generator[Point, None, None]:
         try:
-            while self.position.iteration < self._runner.num_iterations:
+            while self.position.iteration < self._runner.iterations:
                 yield from self._train()
+                yield Point.TRAINED
                 episodes, seconds = yield from self._evaluate()
                 self._finish_iteration(episodes, seconds)
                 yield Point.ITERATION_END
@@ -108,7 +108,7 @@ class Loop:
             "averages": self.averages,
             "best": self._best,
             "logs": self._logs,
-            "players": self.players,
+            **self.training.saved,
         }
 
     def restore(self, checkpoint: Path) -> None:
@@ -117,35 +117,60 @@ class Loop:
         self.agent_state, self.position, self._best = (
             state[k] for k in ("agent", "position", "best")
         )
+        self.training.saved = {name: state[name] for name in self.training.saved}
+
+    def inherit(self, inheritance: Weights | Stages) -> None:
+        """Starts from another run's weights, or goes on after its first stages."""
+        if not isinstance(inheritance, Stages):
+            assert isinstance(self._agent, Agent)
+            return self._agent.adopt(self.agent_state, inheritance)
+        states, self.training.saved["pictures"] = inheritance.take(self._folder)
+        self.agent_state.update(states)
+        while (stage := self._span.stage) and stage.name in inheritance.names:
+            self.position.step = self._span.end
+            self.position.iteration += 1
 
     def status(self) -> Status:
-        position = self.position
+        position, span, stages = self.position, self._span, self._runner.stages
+        stage = span.stage and StageStatus(
+            title=f"Stage {stages.index(span.stage) + 1} of {len(stages)}, {span.stage.name}",
+            done=position.step - span.stage_start,
+            steps=span.stage.steps,
+            unit=span.stage.unit,
+        )
         return Status(
             iteration=position.iteration,
             step=position.step,
             recent_return=statistics.fmean(position.recent) if position.recent else None,
             stored=sum(map(len, self.stores)) if self.stores else None,
             evaluated_steps=self._evaluation.steps if self._evaluation else None,
+            stage=stage,
+            stall=self._agent.stall(self.agent_state),
         )
 
     def close(self) -> None:
+        self.training.close()
         for store in self.stores:
             store.close()
-        for player in self.players:
-            player.simulator.close()
+
+    @property
+    def _span(self) -> Span:
+        """This iteration, or the last one once all are done."""
+        return self._runner.span(min(self.position.iteration, self._runner.iterations - 1))
 
     def _train(self) -> Iterator[Point]:
-        agent, state, players, position = self._agent, self.agent_state, self.players, self.position
-        end = (position.iteration + 1) * self._runner.training_steps
-        while position.step < end:
+        state, position, span = self.agent_state, self.position, self._span
+        if span.stage and position.step == span.stage_start:
+            position.recent = []
+        while position.step < span.end:
             started = time.perf_counter()
-            observation = observations(players)
-            step, episodes = play(players, observation, agent.act(state, observation), self._task)
-            position.step += len(players)
-            if metrics := agent.observe(state, step):
+            metrics, episodes, steps = self.training.advance(state, span, position.step)
+            position.step += steps
+            if metrics:
                 self.averages.add(metrics, position.step)
             for episode in episodes:
                 self._logs.add_episode("train", position.iteration, position.step, episode)
+                self.averages.add(_means("train", [episode]), position.step)
                 position.returns.append(episode.score)
                 position.recent = [*position.recent, episode.score][-RECENT_EPISODES:]
             position.seconds += time.perf_counter() - started
@@ -154,7 +179,7 @@ class Loop:
     def _evaluate(self) -> Generator[Point, None, tuple[list[Episode], float]]:
         """Returns the episodes, and the seconds that they took."""
         runner, started = self._runner, time.perf_counter()
-        if not runner.evaluation_steps:
+        if not self._span.evaluated:
             return [], 0.0
         self._evaluation = evaluation = Evaluation(
             self._agent,
@@ -169,8 +194,9 @@ class Loop:
         return evaluation.episodes, time.perf_counter() - started
 
     def _finish_iteration(self, evaluated: list[Episode], seconds: float) -> None:
-        position = self.position
-        learned = self.averages.take()
+        position, span = self.position, self._span
+        learned = self.averages.take() | _means("eval", evaluated)
+        learned |= self._agent.gauges(self.agent_state)
         score = statistics.fmean(episode.score for episode in evaluated) if evaluated else None
         for episode in evaluated:
             self._logs.add_episode("eval", position.iteration, position.step, episode)
@@ -181,14 +207,16 @@ class Loop:
             "train_return": statistics.fmean(position.returns) if position.returns else None,
             "eval_return": score,
             "loss": learned.pop("loss", None),
-            "train_steps_per_second": round(self._runner.training_steps / position.seconds, 1),
-            "eval_steps_per_second": round(evaluated_steps / seconds, 1) if evaluated else None,
+            "train_steps_per_second": _rate(span.end - span.start, position.seconds),
+            "eval_steps_per_second": _rate(evaluated_steps, seconds) if evaluated else None,
             "train_episodes": len(position.returns),
             "eval_episodes": len(evaluated),
             "stored_steps": sum(map(len, self.stores)),
             "replay_bytes": sum(store.stored_bytes for store in self.stores),
             "ram_bytes": psutil.Process().memory_info().rss,
         }
+        if span.stage:
+            row["stage"] = self._runner.stages.index(span.stage)
         self.last_row = row | {f"agent_{k}" if k in row else k: v for k, v in learned.items()}
         self._logs.add_iteration(self.last_row)
         if score is not None and (position.best_return is None or score > position.best_return):
@@ -197,3 +225,13 @@ class Loop:
             position.best_return = score
         position.iteration += 1
         position.seconds, position.returns = 0.0, []
+
+
+def _means(phase: str, episodes: list[Episode]) -> dict[str, float]:
+    """Returns the mean of each of the simulator's own measures."""
+    names = episodes[0].measures if episodes else ()
+    return {f"{phase}_{x}": statistics.fmean(e.measures[x] for e in episodes) for x in names}
+
+
+def _rate(steps: int, seconds: float) -> float:
+    return round(rate, 1) if (rate := steps / seconds) >= 10 else float(f"{rate:.3g}")

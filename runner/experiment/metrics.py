@@ -8,21 +8,15 @@ from ginrl.experiment.agent import Metrics
 
 
 class Averages:
-    """Reads each report only when the next one comes, so training never waits for the device.
-
-    Attributes:
-        reports: how many there have been over the whole run.
-    """
+    """Reads each report only when the next one comes, so training never waits for the device."""
 
     def __init__(self) -> None:
-        self.reports = 0
         self._totals: dict[str, tuple[float, int]] = {}
         self._unread: tuple[Metrics, int] = ({}, 0)
 
     def add(self, metrics: Metrics, step: int) -> None:
         self._read()
         self._unread = metrics, step
-        self.reports += 1
 
     def take(self) -> dict[str, float]:
         """Returns the means since the last call."""
@@ -32,10 +26,10 @@ class Averages:
 
     def state_dict(self) -> dict[str, Any]:
         self._read()
-        return {"reports": self.reports, "totals": self._totals}
+        return {"totals": self._totals}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.reports, self._totals = state["reports"], state["totals"]
+        self._totals = state["totals"]
 
     def _read(self) -> None:
         (metrics, step), self._unread = self._unread, ({}, 0)

@@ -10,11 +10,13 @@ from typing import Any
 from ginrl.config import names
 from ginrl.config.findings import Finding, Note, Rule, Unused
 from ginrl.config.frozen import Config
-from ginrl.config.resolve import Resolution
+from ginrl.config.read import read
+from ginrl.config.resolve import Resolution, resolve
 from ginrl.envs.base import Environment, Task, Unavailable
 from ginrl.envs.player import task_of
 from ginrl.errors import Problem, Refused
-from ginrl.experiment.agent import Agent
+from ginrl.experiment.agent import BaseAgent
+from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.runner import Runner
 
 
@@ -27,7 +29,7 @@ class Experiment:
     notes: tuple[str, ...] = ()
 
     @property
-    def agent(self) -> Agent:
+    def agent(self) -> BaseAgent:
         return self.runner.agent
 
     @property
@@ -62,6 +64,15 @@ def plan(resolution: Resolution, task: Task | None = None) -> Experiment:
     return Experiment(config, runner, tuple(review.notes))
 
 
+def saved_resolution(folder: RunFolder) -> Resolution:
+    """Resolves a run's own config. Raises Refused if that is no longer valid."""
+    folder.record()
+    resolution = resolve(read([folder.config_file], []))
+    if problems := [*resolution.problems, *resolution.invalid.values()]:
+        raise Refused(*problems)
+    return resolution
+
+
 @contextlib.contextmanager
 def refusing_errors(place: str) -> Iterator[None]:
     """Turns an error in setting a part up into a refusal that says where it was raised."""
@@ -89,7 +100,7 @@ def _build(config: Config, review: "_Review", task: Task | None) -> Runner | Non
                 with contextlib.closing(environment.make(0)) as simulator:
                     task = task_of(environment, simulator, arguments["max_steps_per_episode"])
         except Unavailable as error:
-            name = f"{arguments['environment'].name}.{error.parameter}"
+            name = error.binding(arguments["environment"].name)
             review.take([Rule(name, False, error.cause, error.fix)])
             return None
 
@@ -111,7 +122,7 @@ def _build(config: Config, review: "_Review", task: Task | None) -> Runner | Non
 
 def _mismatch(runner: Runner) -> Rule:
     kind = runner.agent.task.action_kind
-    agents: list[Any] = names.of_kind(Agent)
+    agents: list[Any] = names.of_kind(BaseAgent)
     fitting = [f"@{entry.name}()" for entry in agents if kind in entry.target.action_kinds]
     return Rule(
         "Runner.agent",

@@ -17,12 +17,22 @@ RATE_SAMPLES = 40
 
 
 @dataclass(frozen=True)
+class StageStatus:
+    title: str
+    done: int
+    steps: int
+    unit: str
+
+
+@dataclass(frozen=True)
 class Status:
     iteration: int
     step: int
     recent_return: float | None
     stored: int | None  # Steps in the replay, if the agent has one.
     evaluated_steps: int | None  # While evaluating.
+    stage: StageStatus | None = None
+    stall: str | None = None  # Why updates that are due are not being made.
 
 
 @dataclass(frozen=True)
@@ -60,15 +70,19 @@ class Lines(Progress):
         print(text, flush=True)
 
     def begin(self, outline: Outline, status: Status) -> None:
-        self._outline = outline
+        self._outline, self._total = outline, outline.total_steps
         self._samples = collections.deque([(time.monotonic(), status.step)], RATE_SAMPLES)
         self._shown = -float("inf")
-        self._rate = 0.0
+        self._rate, self._stage = 0.0, status.stage
 
     def update(self, status: Status) -> None:
         now = time.monotonic()
         if status.evaluated_steps is not None:
             self._samples.clear()
+        if status.stage and self._stage and status.stage.title != self._stage.title:
+            self._samples.clear()
+            self._rate = 0.0
+        self._stage = status.stage
         self._samples.append((now, status.step))
         then, step = self._samples[0]
         if status.step > step and now > then:
@@ -79,19 +93,34 @@ class Lines(Progress):
         self.say(self._describe(row))
 
     def _describe(self, row: dict[str, Any]) -> str:
-        shown = ("train_return", "eval_return", "loss")
-        facts = [
-            f"{name.replace('_', ' ')} {row[name]:.5g}" for name in shown if row[name] is not None
-        ]
-        facts.append(f"{row['train_steps_per_second']:,.0f} steps/s")
-        return f"Iteration {row['iteration']}, step {row['step']:,}: {', '.join(facts)}"
+        shown: tuple[str, ...] = ("train_return", "eval_return", "eval_distance", "loss")
+        if self._stage:
+            shown = (*shown, *(name for name in row if name.endswith(("_loss", "_return"))))
+        known = [name for name in dict.fromkeys(shown) if row.get(name) is not None]
+        facts = [f"{name.replace('_', ' ')} {row[name]:.5g}" for name in known]
+        facts.append(self._speed(row["train_steps_per_second"]))
+        place = f"Iteration {row['iteration']}, step {row['step']:,}"
+        return f"{self._place(row['step']) if self._stage else place}: {', '.join(facts)}"
+
+    def _extent(self, step: int) -> tuple[int, int, str]:
+        """Returns what is done, the total and their unit: of the stage, or else of the run."""
+        stage = self._stage
+        return (stage.done, stage.steps, stage.unit) if stage else (step, self._total, "steps")
+
+    def _place(self, step: int) -> str:
+        done, total, unit = self._extent(step)
+        if self._stage:
+            return f"{self._stage.title}, {done:,} of {total:,} {unit}"
+        return f"Step {done:,} of {total:,}"
+
+    def _speed(self, rate: float) -> str:
+        figure = f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
+        return f"{figure} {self._stage.unit if self._stage else 'steps'}/s"
 
     def _show(self, status: Status, now: float) -> None:
         if now - self._shown >= LINE_SECONDS:
             self._shown = now
-            self.say(
-                f"Step {status.step:,} of {self._outline.total_steps:,}: {self._facts(status)}"
-            )
+            self.say(f"{self._place(status.step)}: {self._facts(status) or 'starting'}")
 
     def _facts(self, status: Status) -> str:
         outline, facts = self._outline, []
@@ -100,13 +129,18 @@ class Lines(Progress):
         elif status.step < outline.warm_up_steps:
             facts.append(f"warming up, {status.step:,} of {outline.warm_up_steps:,}")
         elif self._rate:
-            left = (outline.total_steps - status.step) / self._rate * (1 + outline.evaluation_share)
-            facts.append(f"{units.duration(left)} left")
+            done, total, _ = self._extent(status.step)
+            left = (
+                (total - done) / self._rate * (1 if self._stage else 1 + outline.evaluation_share)
+            )
+            facts.append(f"{units.duration(left)} left{' in this stage' * bool(self._stage)}")
         if self._rate and status.evaluated_steps is None:
-            facts.append(f"{self._rate:,.0f} steps/s")
+            facts.append(self._speed(self._rate))
         if status.recent_return is not None:
             facts.append(f"return {status.recent_return:,.1f}")
-        if status.stored is not None:
+        if status.stall:
+            facts.append("stalled")
+        if status.stored is not None and not self._stage:
             facts.append(f"{status.stored:,} stored of {status.step:,} seen")
         return " | ".join(facts)
 
@@ -120,9 +154,9 @@ class Bar(Lines):
     def begin(self, outline: Outline, status: Status) -> None:
         super().begin(outline, status)
         shared: dict[str, Any] = {"file": sys.stdout, "dynamic_ncols": True, "leave": False}
-        layout = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} steps"
+        layout = "{desc}{percentage:3.0f}%|{bar}| {n:,}/{total:,} {unit}"
         self._bars = [
-            tqdm(total=outline.total_steps, initial=status.step, bar_format=layout, **shared),
+            tqdm(total=self._total, initial=status.step, unit="steps", bar_format=layout, **shared),
             tqdm(bar_format="{desc}", position=1, **shared),
         ]
 
@@ -132,8 +166,8 @@ class Bar(Lines):
 
     def _show(self, status: Status, now: float) -> None:
         bar, facts = self._bars
-        bar.n = status.step
-        bar.refresh()
+        bar.n, bar.total, bar.unit = self._extent(status.step)
+        bar.set_description_str(f"{self._stage.title} " if self._stage else "")
         facts.set_description_str(self._facts(status))
 
 
@@ -162,10 +196,11 @@ class Cell(Lines):
             self._output.update(self._content(), raw=True)
 
     def _content(self) -> dict[str, str]:
-        total = self._outline.total_steps
-        lines = [f"{self._step:,} of {total:,} steps", self._now, self._last_iteration]
+        done, total, _ = self._extent(self._step)
+        place = self._place(done) if self._stage else f"{done:,} of {total:,} steps"
+        lines = [place, self._now, self._last_iteration]
         text = "\n".join(filter(None, lines))
-        bar = f'<progress value="{self._step}" max="{total}" style="width: 100%"></progress>'
+        bar = f'<progress value="{done}" max="{total}" style="width: 100%"></progress>'
         return {"text/plain": text, "text/html": f"{bar}<pre>{html.escape(text)}</pre>"}
 
 

@@ -33,6 +33,10 @@ class Record:
             "seed": experiment.runner.seed,
             "config": experiment.config.plain_values(),
         }
+        if stages := experiment.runner.stages:
+            self._data["stages"] = [
+                {"name": s.name, "steps": s.steps, "unit": s.unit} for s in stages
+            ]
 
     def __getitem__(self, name: str) -> Any:
         return self._data[name]

@@ -13,7 +13,7 @@ from ginrl.experiment.interrupts import deferred_signals
 from ginrl.experiment.launch import Launch
 from ginrl.experiment.loop import Loop, Point
 from ginrl.experiment.mirror import Mirror
-from ginrl.experiment.progress import Outline, Progress
+from ginrl.experiment.progress import Outline, Progress, Status
 from ginrl.experiment.record import Record
 from ginrl.results.logs import Logs
 
@@ -47,12 +47,13 @@ class _Session:
             progress.say(f"Fetched the run from its mirror, {self._runner.mirror_dir}.")
         self._record = Record(folder, launch.experiment)
         self._checkpoints, self._logs = Checkpoints(folder), Logs(folder)
-        self.loop = Loop(launch.experiment, self._logs, self._checkpoints, folder.replay_dir)
+        self.loop = Loop(launch.experiment, folder, self._logs, self._checkpoints)
         self._warned_of_disk = False
+        self._stalled_iteration = -1
 
     def run(self) -> None:
         done = self._record["iteration"]
-        if self._record["state"] == "finished" and done >= self._runner.num_iterations:
+        if self._record["state"] == "finished" and done >= self._runner.iterations:
             self._finish()
             self._progress.say(f"Nothing to do: {done} iterations are done.")
             return
@@ -62,13 +63,19 @@ class _Session:
         self._restore()
         position = self.loop.position
         self._open()
+        if self._launch.inheritance is not None and not position.step:
+            self.loop.inherit(self._launch.inheritance)
+            if position.step:  # From now on, the other run is not needed.
+                self._save("running")
         try:
             self._drive()
         except Exception as error:
             with contextlib.suppress(OSError):  # The disk may be what failed.
                 self._record.write(state="failed", error=str(error) or type(error).__name__)
             raise
-        self._progress.say(f"Finished: {position.step:,} steps, in {self._folder.path}.")
+        stages = len(self._runner.stages)
+        length = f"{stages} stages" if stages else f"{position.step:,} steps"
+        self._progress.say(f"Finished: {length}, in {self._folder.path}.")
         if position.step <= (warm_up := self._runner.agent.warm_up_steps):
             self._progress.say(f"No update was made: the warm-up takes {warm_up:,} steps.")
 
@@ -102,14 +109,12 @@ class _Session:
     def _open(self) -> None:
         """Makes the folder agree with the restored state."""
         loop, position = self.loop, self.loop.position
-        if (weights := self._launch.initial_weights) is not None and not position.step:
-            self._runner.agent.adopt(loop.agent_state, weights)
         changes = ", ".join(self._record.adopt_platform())
         if position.step:
             self._progress.say(f"Continuing from step {position.step:,}.")
             if changes:
                 self._event(f"Changed, so rounding may differ: {changes}.", exact=False)
-            if any(player.diverged for player in loop.players):
+            if loop.training.diverged:
                 text = "The environment did not repeat its episode, so that episode restarts."
                 self._event(f"{text} This resume is not exact.", exact=False)
         if self._record["exact"] and not compute.is_repeatable():
@@ -126,7 +131,7 @@ class _Session:
         loop, progress, need = self.loop, self._progress, self._launch.forecast
         share = need.evaluation_seconds / need.training_seconds
         outline = Outline(self._runner.total_steps, self._runner.agent.warm_up_steps, share)
-        refresh_at, saved_step = 0.0, loop.position.step
+        refresh_at, has_trained = 0.0, False
         save_at = time.monotonic() + self._runner.checkpoint_seconds
         with contextlib.ExitStack() as stack:
             stop = stack.enter_context(deferred_signals())
@@ -140,20 +145,27 @@ class _Session:
                         f"Saved at step {loop.position.step:,}. The same command continues."
                     )
                     raise Interrupted(stop.signal_number)
-                if point is Point.ITERATION_END or (
-                    now >= save_at and loop.position.step > saved_step
-                ):
+                has_trained |= point is Point.TRAINING
+                if point is Point.ITERATION_END or (now >= save_at and has_trained):
                     self._save("running")
-                    saved_step = loop.position.step
+                    has_trained = False
                     save_at = time.monotonic() + self._runner.checkpoint_seconds
                 if point is Point.ITERATION_END:
                     progress.iteration(loop.last_row)
-                elif now >= refresh_at:
+                elif now >= refresh_at or point is Point.TRAINED:
                     refresh_at = now + REFRESH_SECONDS
                     self._logs.flush()
-                    progress.update(loop.status())
+                    self._show(loop.status())
             self._write_record("finished")
             self._finish()
+
+    def _show(self, status: Status) -> None:
+        if status.stall and status.iteration > self._stalled_iteration:
+            self._stalled_iteration = status.iteration
+            self._event(
+                f"Updates have stalled at step {status.step:,}: {status.stall}.", exact=True
+            )
+        self._progress.update(status)
 
     def _finish(self) -> None:
         if not self._runner.keep_replay and self.loop.stores:
@@ -178,10 +190,9 @@ class _Session:
 
     def _watch_disk(self) -> None:
         """Warns once if the replay, at the size that its steps have had so far, will not fit."""
+        planned = zip(self.loop.stores, self._launch.forecast.store_steps, strict=False)
         coming = sum(
-            (min(store.capacity, self._runner.total_steps) / len(store) - 1) * store.stored_bytes
-            for store in self.loop.stores
-            if len(store)
+            (steps / len(store) - 1) * store.stored_bytes for store, steps in planned if len(store)
         )
         free = machine.free_disk_bytes(self._folder.path)
         if coming > free and not self._warned_of_disk:

@@ -15,6 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ginrl.replay import ReplayStore
+
 _SEQUENCES: dict[str, Any] = {"tuple": tuple, "list": list, "set": set}
 
 
@@ -141,6 +143,10 @@ def walk(state: Any) -> Iterator[Any]:
         return
     for child in state if children is None else children.values():
         yield from walk(child)
+
+
+def stores_in(state: Any) -> list[ReplayStore]:
+    return [leaf for leaf in walk(state) if isinstance(leaf, ReplayStore)]
 
 
 _FROM_ARRAY: dict[str, Any] = {

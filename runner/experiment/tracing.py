@@ -12,7 +12,7 @@ import jax.extend.core
 import numpy as np
 
 from ginrl.experiment import snapshot
-from ginrl.experiment.agent import Agent, Work
+from ginrl.experiment.agent import BaseAgent, Work
 from ginrl.replay import ReplayStore
 
 LOOP_FLOPS_PER_ELEMENT = 13  # Inside a loop, small operations take as long as the products.
@@ -36,14 +36,13 @@ class Footprint:
     weights: Any = None  # Their shapes.
 
 
-def footprint(agent: Agent) -> Footprint:
+def footprint(agent: BaseAgent) -> Footprint:
     result = Footprint()
 
     def survey() -> None:
         state = agent.start(np.random.default_rng(0), Path("unused"))
-        leaves = list(snapshot.walk(state))
-        result.stores = [leaf for leaf in leaves if isinstance(leaf, ReplayStore)]
-        result.state_bytes = sum(map(_bytes, leaves))
+        result.stores = snapshot.stores_in(state)
+        result.state_bytes = sum(map(_bytes, snapshot.walk(state)))
         result.work = [_cost(work) for work in agent.workload(state)]
         result.weights = jax.tree.map(np.shape, agent.weights(state))
 

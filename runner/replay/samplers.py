@@ -24,12 +24,18 @@ class Draws(Protocol):
 
 
 class UniformDraws:
-    """Every valid step is equally likely."""
+    """Every valid step is equally likely. If `distinct`, none is drawn twice in a batch."""
+
+    def __init__(self, distinct: bool = False) -> None:
+        self._distinct = distinct
 
     def draw(
         self, valid: range, count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        return rng.integers(valid.start, valid.stop, count), np.ones(count, np.float32)
+        weights = np.ones(count, np.float32)
+        if self._distinct and count <= len(valid):
+            return valid.start + rng.choice(len(valid), count, replace=False), weights
+        return rng.integers(valid.start, valid.stop, count), weights
 
     def report(self, ids: np.ndarray, losses: np.ndarray) -> None:
         pass

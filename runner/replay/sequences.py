@@ -20,9 +20,10 @@ class Sequences(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class SequenceReader:
-    """Reads sequences of `length` steps."""
+    """Reads sequences of `length` steps. Stacks are padded as by a `TransitionReader`."""
 
     stack_size: int = 1
+    repeats_first: bool = False
     length: int = 1
 
     def valid_ids(self, store: ReplayStore) -> range:
@@ -36,7 +37,8 @@ class SequenceReader:
         window = store.windows(ids - now * store.num_streams, now + self.length)
         ends = window["terminated"] | window["truncated"]
         observation = window["observation"][:, : now + 1].copy()
-        observation[:, :now][np.logical_or.accumulate(ends[:, :now][:, ::-1], axis=1)[:, ::-1]] = 0
+        for i, end in zip(*ends[:, :now].nonzero(), strict=True):
+            observation[i, : end + 1] = observation[i, end + 1] if self.repeats_first else 0
         rows, ends = window[:, now:], ends[:, now:]
         last = ends.argmax(axis=1)
         return Sequences(

@@ -20,9 +20,14 @@ class Transitions(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class TransitionReader:
-    """Reads transitions of `horizon` steps, or fewer where the episode ends first."""
+    """Reads transitions of `horizon` steps, or fewer where the episode ends first.
+
+    Attributes:
+        repeats_first: stacks are padded with their episode's first frame, and not with zeros.
+    """
 
     stack_size: int = 1
+    repeats_first: bool = False
     horizon: int = 1
     gamma: float = 0.99
 
@@ -49,7 +54,8 @@ class TransitionReader:
         for i in ends.any(axis=1).nonzero()[0].tolist():
             before, after = ends[i, :now].nonzero()[0], ends[i, now:].nonzero()[0]
             if before.size:
-                frames[i, : before[-1] + 1] = 0
+                first = before[-1] + 1
+                frames[i, :first] = frames[i, first] if self.repeats_first else 0
             steps = after[0] + 1 if after.size else horizon
             next_observation[i] = frames[i, steps : steps + stack]
             if after.size:

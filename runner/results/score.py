@@ -2,6 +2,7 @@
 
 import base64
 import html
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,26 +16,33 @@ class Score:
     Attributes:
         interval: Student's 95% interval for the mean. None after a single episode.
         returns: undiscounted and unclipped, in the order in which their episodes ended.
-        weights: "last" or "best".
+        distances: covered in each episode, if the environment measures that.
+        weights: "last" or "best", or None for random play.
     """
 
     mean: float
     interval: tuple[float, float] | None
     returns: list[float]
     lengths: list[int]
+    distances: list[float] | None
     agent: str
     environment: str
-    weights: str
+    weights: str | None
     seed: int
     video: Path | None
 
     def __repr__(self) -> str:
-        text = f"{self.agent} on {self.environment}, {self.weights} weights: "
+        who = f"{self.agent} on {self.environment}, {self.weights} weights"
+        text = f"{who}: " if self.weights else f"Random play on {self.environment}: "
         if self.interval is None:
-            return f"{text}return {self.mean:,.2f} in 1 episode"
+            text += f"return {self.mean:,.2f} in 1 episode"
+        else:
+            text += (
+                f"mean return {self.mean:,.2f} over {len(self.returns):,} episodes "
+                f"(95% interval {self.interval[0]:,.2f} to {self.interval[1]:,.2f})"
+            )
         return (
-            f"{text}mean return {self.mean:,.2f} over {len(self.returns):,} episodes "
-            f"(95% interval {self.interval[0]:,.2f} to {self.interval[1]:,.2f})"
+            f"{text}, distance {statistics.fmean(self.distances):,.1f}" if self.distances else text
         )
 
     def _repr_html_(self) -> str:

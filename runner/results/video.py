@@ -12,7 +12,7 @@ from typing import Any
 import imageio_ffmpeg
 import numpy as np
 
-from ginrl.envs.base import Environment, Simulator
+from ginrl.envs.base import Environment, Shot, Simulator
 from ginrl.errors import Failed, Problem, Refused
 from ginrl.results.outputs import drafting, format_of
 
@@ -91,21 +91,21 @@ class _Camera:
     def __init__(self, clip: Clip, draft: Path) -> None:
         self._clip, self._draft = clip, draft
         self._encoder: subprocess.Popen[bytes] | None = None
-        self._steps = 0
+        self._shots = 0
         self.seconds = 0.0
 
     @property
     def filmed(self) -> bool:
         return self._encoder is not None
 
-    def take(self, simulator: Simulator) -> None:
-        clip, rate = self._clip, simulator.frames_per_second
+    def take(self, shot: Shot, rate: float) -> None:
+        clip = self._clip
         stride = math.ceil(rate / GIF_RATE) if clip.is_gif else 1
-        step, self.seconds = self._steps, self._steps / rate
-        self._steps += 1
-        if step % stride or not clip.start <= self.seconds < clip.start + clip.length:
+        count, self.seconds = self._shots, self._shots / rate
+        self._shots += 1
+        if count % stride or not clip.start <= self.seconds < clip.start + clip.length:
             return
-        picture = self._picture(simulator)
+        picture = self._picture(shot)
         if self._encoder is None:
             self._encoder = self._open(picture, rate / stride)
         assert self._encoder.stdin
@@ -119,9 +119,9 @@ class _Camera:
                 cause = errors.decode(errors="replace").strip()
                 raise Failed(f"FFmpeg could not write {self._clip.path}: {cause}")
 
-    def _picture(self, simulator: Simulator) -> np.ndarray:
+    def _picture(self, shot: Shot) -> np.ndarray:
         try:
-            picture = simulator.render()
+            picture = shot()
         except Exception as error:  # Each graphics library has errors of its own.
             fix = "mend that. With no screen, MuJoCo needs MUJOCO_GL=egl or MUJOCO_GL=osmesa."
             raise self._clip.refusal(f"the environment could not draw: {error}.", fix) from error
@@ -184,5 +184,6 @@ class _FilmedSimulator:
 
     def _filmed(self, result: Any) -> Any:
         if self._episodes == 1:
-            self._camera.take(self._simulator)
+            for shot in self._simulator.shots():
+                self._camera.take(shot, self._simulator.frames_per_second)
         return result

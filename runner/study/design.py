@@ -68,7 +68,7 @@ def _run(base_dir: Path, setting: Setting, need: Need, offset: int) -> Run:
             place = config.place("Runner.mirror_dir")
             raise Refused(Problem(place, "it is in the sweep's folder.", "name a separate folder."))
         own["Runner.mirror_dir"] = str(mirrors / name)
-    return Run(base_dir / name, values, config.replace(own), need)
+    return Run(base_dir / name, values, config.replace(own), need, runner.total_steps)
 
 
 def _continue(run: Run, setting: Setting, record: dict[str, Any]) -> None:

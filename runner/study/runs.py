@@ -43,6 +43,7 @@ class Run:
     values: dict[str, Any]
     config: Config
     need: Need
+    total_steps: int
     state: State = State.WAITING
     step: int = 0
     recent_return: float | None = None
@@ -69,10 +70,6 @@ class Run:
     @property
     def keeps_replay(self) -> bool:
         return self._runner["keep_replay"]
-
-    @property
-    def total_steps(self) -> int:
-        return self._runner["num_iterations"] * self._runner["training_steps"]
 
     @property
     def seconds_left(self) -> float:

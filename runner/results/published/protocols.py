@@ -50,7 +50,7 @@ _ATARI_RULES = {
 _DQN = {
     **_part("Runner", agent="@DQN()", init_from=None),
     **_part("Atari", stack_size=4, screen_size=84, clip_rewards=True),
-    **_part("Atari", colour=False, action_plane=False),
+    **_part("Atari", colour=False, action_plane=False, stack_padding="zeros"),
     **_part("DQN", num_envs=1, gamma=0.99, update_horizon=1, batch_size=32),
     **_part("DQN", min_replay_history=20_000, target_update_period=8_000),
     **_part("DQN", update_period=4, updates_per_period=1, initial_output_scale=1),
@@ -60,6 +60,7 @@ _DQN = {
     **_part("NatureNetwork", convolutions=[[32, 8, 4], [64, 4, 2], [64, 3, 1]], padding="SAME"),
     **_part("NatureNetwork", hidden=[512], activation="relu", layer_norm=False),
     **_part("NatureNetwork", initializer="xavier", contrast=None),
+    **_part("Uniform", distinct=False),
     **_part("EpsilonGreedy", epsilon_train=0.01, epsilon_decay_period=250_000),
     **_part("Replay", capacity=1_000_000),
 }
