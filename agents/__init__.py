@@ -7,15 +7,19 @@ from ginrl.agents.optimizers import SGD, Adam, Optimizer, RMSProp
 from ginrl.agents.ppo import PPO
 from ginrl.agents.replay import Prioritized, Replay, Sampler, Uniform
 from ginrl.agents.sac import SAC
+from ginrl.agents.terrain import CACLA, MACE, GaitQ
 
 __all__ = [
+    "CACLA",
     "DQN",
+    "MACE",
     "MLP",
     "PPO",
     "SAC",
     "SGD",
     "Adam",
     "FourierBasis",
+    "GaitQ",
     "ImpalaNetwork",
     "MuZero",
     "NatureNetwork",

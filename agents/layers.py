@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 Layer = Callable[[int], Callable[[jax.Array], jax.Array]]  # Makes a dense layer of some width.
 
-Initializer = Literal["xavier", "rainbow", "he", "lecun", "orthogonal", "pytorch"]
+Initializer = Literal["xavier", "rainbow", "he", "lecun", "orthogonal", "pytorch", "caffe"]
 INITIALIZERS: dict[Initializer, nn.initializers.Initializer] = {
     "xavier": nn.initializers.xavier_uniform(),
     "rainbow": nn.initializers.variance_scaling(1 / math.sqrt(3), "fan_in", "uniform"),
@@ -18,6 +18,7 @@ INITIALIZERS: dict[Initializer, nn.initializers.Initializer] = {
     "lecun": nn.initializers.lecun_normal(),
     "orthogonal": nn.initializers.orthogonal(math.sqrt(2)),
     "pytorch": nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform"),
+    "caffe": nn.initializers.lecun_uniform(),
 }
 
 

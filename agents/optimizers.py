@@ -2,9 +2,11 @@
 
 import abc
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import optax
 
@@ -28,20 +30,28 @@ class Optimizer(abc.ABC):
         anneal_steps: if set, the rate falls linearly to 0 over this many gradient steps.
         decay_rate: the rate is also multiplied by this, smoothly, in every `decay_steps` steps.
         decay_steps: see `decay_rate`.
+        final_learning_rate: annealing and decay lead to this rate, and not to 0.
         weight_decay: this multiple of the parameters is added to the gradient (L2, not AdamW).
         max_gradient_norm: if set, a longer gradient is scaled down to this length.
+        max_gradient_value: if set, each element of the gradient is clipped to ± this.
     """
 
     learning_rate: Positive = 6.25e-5
     anneal_steps: Count | None = None
     decay_rate: Annotated[float, Range(0, 1, open_low=True)] = 1.0
     decay_steps: Count = 1_000
+    final_learning_rate: NonNegative = 0.0
     weight_decay: NonNegative = 0.0
     max_gradient_norm: Positive | None = None
+    max_gradient_value: Positive | None = None
 
     @abc.abstractmethod
     def transformation(self, learning_rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
         """Returns the Optax optimizer for this rate."""
+
+    def decay_term(self) -> optax.GradientTransformation:
+        """Returns what adds the weight decay to a gradient."""
+        return optax.add_decayed_weights(self.weight_decay)
 
     def start(self, params: Any) -> Trainable:
         return Trainable(params, self._chain.init(params))
@@ -53,13 +63,15 @@ class Optimizer(abc.ABC):
     @functools.cached_property
     def _chain(self) -> optax.GradientTransformation:
         rate = self._rate if self.anneal_steps or self.decay_rate < 1 else self.learning_rate
-        decay = [optax.add_decayed_weights(self.weight_decay)] if self.weight_decay else []
+        decay = [self.decay_term()] if self.weight_decay else []
         clip = [optax.clip_by_global_norm(self.max_gradient_norm)] if self.max_gradient_norm else []
+        clip += [optax.clip(self.max_gradient_value)] if self.max_gradient_value else []
         return optax.chain(*clip, *decay, self.transformation(rate))
 
     def _rate(self, count: Any) -> Any:
         left = jnp.maximum(0, 1 - count / self.anneal_steps) if self.anneal_steps else 1
-        return self.learning_rate * left * self.decay_rate ** (count / self.decay_steps)
+        falling = (self.learning_rate - self.final_learning_rate) * left
+        return self.final_learning_rate + falling * self.decay_rate ** (count / self.decay_steps)
 
 
 @configurable
@@ -126,9 +138,22 @@ class SGD(Optimizer):
 
     Attributes:
         momentum: of the steps.
+        caffe_biases: biases learn at twice the rate and do not decay, as is usual in Caffe.
     """
 
     momentum: Decay = 0.0
+    caffe_biases: bool = False
 
     def transformation(self, learning_rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
-        return optax.sgd(learning_rate, self.momentum or None)
+        descent = optax.sgd(learning_rate, self.momentum or None)
+        if not self.caffe_biases:
+            return descent
+        return optax.chain(descent, optax.masked(optax.scale(2), _mask(biases=True)))
+
+    def decay_term(self) -> optax.GradientTransformation:
+        mask = _mask(biases=False) if self.caffe_biases else None
+        return optax.add_decayed_weights(self.weight_decay, mask)
+
+
+def _mask(*, biases: bool) -> Callable[[Any], Any]:
+    return lambda params: jax.tree.map(lambda leaf: (leaf.ndim == 1) == biases, params)

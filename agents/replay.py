@@ -71,8 +71,8 @@ class Memory:
     draws: Draws
     reader: TransitionReader
 
-    def add(self, step: Step) -> None:
-        """Stores the newest frame of each stack."""
+    def add(self, step: Step, *extras: np.ndarray) -> None:
+        """Stores the newest frame of each stack, and the values of any extra columns."""
         self.store.add(
             step.observation[:, -1],
             step.action,
@@ -80,6 +80,7 @@ class Memory:
             step.terminated,
             step.truncated,
             step.next_observation[:, -1],
+            *extras,
         )
 
     def times_due(self, period: int, warm_up_steps: int) -> int:
@@ -90,7 +91,10 @@ class Memory:
 
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
         ids, weights = self.draws.draw(self.reader.valid_ids(self.store), count, rng)
-        return Batch(ids, weights, self.reader.read(self.store, ids))
+        return Batch(ids, weights, self.read(ids))
+
+    def read(self, ids: np.ndarray) -> Transitions:
+        return self.reader.read(self.store, ids)
 
 
 @configurable
@@ -104,10 +108,18 @@ class Replay:
     capacity: Count = 1_000_000
 
     def open(
-        self, agent: Agent, directory: Path, sampler: Sampler, *, horizon: int, gamma: float
+        self,
+        agent: Agent,
+        directory: Path,
+        sampler: Sampler,
+        *,
+        horizon: int,
+        gamma: float,
+        extra_columns: Sequence[Column] = (),
     ) -> Memory:
         reader = TransitionReader(**stacking(agent.task), horizon=horizon, gamma=gamma)
-        return Memory(self.store(agent, directory), sampler.start(self.capacity), reader)
+        store = self.store(agent, directory, extra_columns)
+        return Memory(store, sampler.start(self.capacity), reader)
 
     def store(
         self, agent: Agent, directory: Path, extra_columns: Sequence[Column] = ()

@@ -7,12 +7,13 @@ import argparse
 from pathlib import Path
 
 import cma
+import mujoco
 import numpy as np
 
 from ginrl.envs.terrain import ground
 from ginrl.envs.terrain.quadruped import SCALES, Quadruped
 
-BOUND_SPEED, SLOW_SPEED, LEAP_METRES, CYCLE_SECONDS = 3.0, 1.5, 2.0, 0.42
+BOUND_SPEED, SLOW_SPEED, LEAP_METRES, CYCLE_SECONDS = 3.0, 1.5, 1.7, 0.42
 FALL_COST = 10.0
 SHAKE = 0.015  # Noise on every parameter, so that the gaits found are not delicate.
 # By eye: the spine, shoulder, elbow, hip, knee and ankle in each phase, then the pushes and reach.
@@ -30,9 +31,12 @@ body = Quadruped()
 flat = ground.generate("flat", 1.0, np.random.default_rng(0))
 
 
-def run(actions, rng, shake=SHAKE):
-    """Returns the cycles up to the first fall."""
+def run(actions, rng, shake=SHAKE, stride=None):
+    """Returns the cycles up to the first fall, from the start or from a saved stride."""
     body.reset(flat)
+    if stride:
+        body.data.qpos[1:], body.data.qvel[:] = stride
+        mujoco.mj_forward(body.model, body.data)
     cycles = []
     for action in actions:
         cycle = body.cycle(np.clip(action + shake * rng.normal(size=len(action)), -1, 1))
@@ -42,9 +46,9 @@ def run(actions, rng, shake=SHAKE):
     return cycles
 
 
-def running_cost(actions, speeds, rng):
+def running_cost(actions, speeds, rng, stride=None):
     """Returns the mean cost of a cycle, and the cycles. A speed of None is not judged."""
-    cycles = run(actions, rng)
+    cycles = run(actions, rng, stride=stride)
     costs = [
         3 * cycle.stumbling
         + 0.5 * pitch**2
@@ -67,16 +71,26 @@ def slow_cost(gait, rng, bound):
     return steady + running_cost(blends, [None] * 12, rng)[0]
 
 
-def jump_cost(gait, rng, bound):
-    """It must fly far from a bound and return to one, and so must a weaker jump."""
-    cost = 0.0
-    for share in (1, 1, rng.choice([0.25, 0.5, 0.75])):
-        before = rng.integers(2, 4)
-        actions = [*[bound] * before, bound + share * (gait - bound), *[bound] * 4]
-        running, cycles = running_cost(actions, [None] * (before + 2) + [BOUND_SPEED] * 3, rng)
-        leap = cycles[before][0].leap if len(cycles) > before else 0
-        cost += running + (share == 1) * max(0, LEAP_METRES - leap) ** 2
-    return cost
+def strides_of(gait):
+    """Returns the body's positions and speeds at the ends of some cycles."""
+    rng, strides = np.random.default_rng(0), []
+    while len(strides) < 100:
+        count = rng.integers(1, 10)
+        if len(run([gait] * count, rng)) == count:
+            strides.append((body.data.qpos[1:].copy(), body.data.qvel.copy()))
+    return strides
+
+
+def jump_cost(gait, rng, bound, strides):
+    """It must fly far from any stride of a bound and return to one, and so must a weaker jump."""
+    costs = []
+    for share in (*[1] * 7, rng.choice([0.25, 0.5, 0.75])):
+        actions = [bound + share * (gait - bound), *[bound] * 3]
+        stride = strides[rng.integers(len(strides))]
+        running, cycles = running_cost(actions, [None, None, *[BOUND_SPEED] * 2], rng, stride)
+        leap = cycles[0][0].leap if cycles else 0
+        costs.append(running + (share == 1) * 3 * max(0, LEAP_METRES - leap) ** 2)
+    return np.mean(costs)
 
 
 def search(cost, start, generations, *arguments):
@@ -111,7 +125,7 @@ def main():
     describe("bound", [bound] * 100)
     slow = search(slow_cost, bound, options.generations // 2, bound)
     describe("slow bound", [slow] * 100)
-    jump = search(jump_cost, bound, options.generations, bound)
+    jump = search(jump_cost, bound, options.generations, bound, strides_of(bound))
     describe("a jump in every five cycles", [*[bound] * 4, jump] * 20)
     header = "The bound, the slow bound and the jump, from benchmarks/find_gaits.py."
     np.savetxt(options.out, [bound, slow, jump], "%.4f", ",", header=header)

@@ -123,7 +123,8 @@ class Loop:
         """Starts from another run's weights, or goes on after its first stages."""
         if not isinstance(inheritance, Stages):
             assert isinstance(self._agent, Agent)
-            return self._agent.adopt(self.agent_state, inheritance)
+            self._agent.adopt(self.agent_state, inheritance)
+            return
         states, self.training.saved["pictures"] = inheritance.take(self._folder)
         self.agent_state.update(states)
         while (stage := self._span.stage) and stage.name in inheritance.names:

@@ -35,7 +35,7 @@ def _part(owner: str, **values: Any) -> dict[str, Any]:
 
 def _optimizer(owner: str, **values: Any) -> dict[str, Any]:
     plain = {"anneal_steps": None, "decay_rate": 1, "weight_decay": 0, "max_gradient_norm": None}
-    return _part(owner, **plain, **values)
+    return _part(owner, **plain, max_gradient_value=None, **values)
 
 
 def _adam(learning_rate: float, eps: float, *, tensorflow: bool = False) -> dict[str, Any]:
