@@ -8,6 +8,7 @@ from ginrl.agents.ppo import PPO
 from ginrl.agents.replay import Prioritized, Replay, Sampler, Uniform
 from ginrl.agents.sac import SAC
 from ginrl.agents.terrain import CACLA, MACE, GaitQ
+from ginrl.agents.world_models import WorldModel
 
 __all__ = [
     "CACLA",
@@ -30,4 +31,5 @@ __all__ = [
     "Replay",
     "Sampler",
     "Uniform",
+    "WorldModel",
 ]

@@ -9,4 +9,14 @@ from ginrl.envs.minatar import MinAtar
 from ginrl.envs.pixels import Pixels
 from ginrl.envs.terrain import Terrain
 
-__all__ = ["Atari", "ConnectFour", "Gym", "Mario", "MinAtar", "Pixels", "TakeCover", "Terrain", "TicTacToe"]
+__all__ = [
+    "Atari",
+    "ConnectFour",
+    "Gym",
+    "Mario",
+    "MinAtar",
+    "Pixels",
+    "TakeCover",
+    "Terrain",
+    "TicTacToe",
+]

@@ -42,11 +42,12 @@ class TakeCover(Environment):
     A step is one tic, and earns 1. An episode lasts at most 2,100.
 
     Attributes:
-        skill: Doom's difficulty. At 5, fireballs are twice as fast.
+        skill: Doom's difficulty. At 4, random play lasts about as long as in the World Models
+            paper. At 5 it lasts less than half as long.
         resolution: of the screen.
     """
 
-    skill: Annotated[int, Range(1, 5)] = 5
+    skill: Annotated[int, Range(1, 5)] = 4
     resolution: Literal["160x120", "320x240", "640x480"] = "640x480"
 
     @property
@@ -55,7 +56,7 @@ class TakeCover(Environment):
 
     @property
     def random_episode_steps(self) -> float:
-        return 270
+        return 240 if self.skill < 5 else 95
 
     def make(self, seed: int) -> Simulator:
         try:
@@ -67,7 +68,9 @@ class TakeCover(Environment):
         game.set_doom_skill(self.skill)
         game.set_window_visible(False)
         game.set_screen_format(vizdoom.ScreenFormat.RGB24)
-        game.set_screen_resolution(getattr(vizdoom.ScreenResolution, f"RES_{self.resolution.upper()}"))
+        game.set_screen_resolution(
+            getattr(vizdoom.ScreenResolution, f"RES_{self.resolution.upper()}")
+        )
         return _Engine(game)
 
 

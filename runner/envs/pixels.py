@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 
 from ginrl.config.findings import Finding, Unused
-from ginrl.config.hints import Count, Range
+from ginrl.config.hints import Count, Fraction, Range
 from ginrl.config.registry import configurable
-from ginrl.envs.base import Ending, Environment, Shot, Simulator, Unavailable
+from ginrl.envs.base import Ending, Environment, Shot, Simulator, Task, Unavailable
 
 
 @configurable
@@ -21,14 +21,14 @@ class Pixels(Environment):
     Attributes:
         source: an environment whose observations are uint8 pictures, grey or RGB.
         frame_skip: the frames that an action lasts. Their rewards are summed.
-        kept_share: of the picture's height, from the top. The rest is often a status bar.
+        crop: the top and bottom of what is kept, as shares of the picture's height.
         colour: frames stay RGB, and are not made grey.
         screen_size: the side of the square frame. Shrinking averages over areas.
     """
 
     source: Environment
     frame_skip: Count = 4
-    kept_share: Annotated[float, Range(0.01, 1)] = 1.0
+    crop: tuple[Fraction, Fraction] = (0.0, 1.0)
     colour: bool = False
     screen_size: Annotated[int, Range(8, 256)] = 84
     stack_size: Annotated[int, Range(1, 1024)] = 4
@@ -47,16 +47,11 @@ class Pixels(Environment):
             source = self.source.make(seed)
         except Unavailable as error:
             raise Unavailable(error.binding(self._source_name), error.cause, error.fix) from error
-        task = source.task
-        if not task.is_image or task.observation_shape[2:] not in ((), (3,)):
+        try:
+            return _Pipeline(self, source, self._rows(source.task))
+        except Unavailable:
             source.close()
-            kind = f"{np.dtype(task.observation_dtype)} of shape {task.observation_shape}"
-            cause = f"its observations are {kind}, not uint8 pictures, grey or RGB."
-            raise Unavailable("source", cause, "bind it to Runner.environment instead.")
-        if self.colour and len(task.observation_shape) == 2:
-            source.close()
-            raise Unavailable("colour", "the source's pictures are grey.", "set it to False.")
-        return _Pipeline(self, source)
+            raise
 
     def drawable(self) -> Environment:
         return dataclasses.replace(self, source=self.source.drawable())
@@ -69,15 +64,28 @@ class Pixels(Environment):
         for field in dataclasses.fields(Environment):
             yield Unused(f"{self._source_name}.{field.name}", f"Pixels.{field.name} sets it")
 
+    def _rows(self, task: Task) -> slice:
+        """Returns the rows to keep. Raises Unavailable if these settings do not suit the task."""
+        if not task.is_image or task.observation_shape[2:] not in ((), (3,)):
+            kind = f"{np.dtype(task.observation_dtype)} of shape {task.observation_shape}"
+            cause = f"its observations are {kind}, not uint8 pictures, grey or RGB."
+            raise Unavailable("source", cause, "bind it to Runner.environment instead.")
+        if self.colour and len(task.observation_shape) == 2:
+            raise Unavailable("colour", "the source's pictures are grey.", "set it to False.")
+        top, bottom = (round(share * task.observation_shape[0]) for share in self.crop)
+        if top >= bottom:
+            raise Unavailable("crop", "it keeps no rows.", "give the top first, as in (0, 0.9).")
+        return slice(top, bottom)
+
     @property
     def _source_name(self) -> str:
         return type(self.source).__name__
 
 
 class _Pipeline(Simulator):
-    def __init__(self, settings: Pixels, source: Simulator) -> None:
+    def __init__(self, settings: Pixels, source: Simulator, rows: slice) -> None:
         self._settings, self._source = settings, source
-        self._rows = max(1, round(source.task.observation_shape[0] * settings.kept_share))
+        self._rows = rows
         self.frames_per_second = source.frames_per_second / settings.frame_skip
         self.task = dataclasses.replace(
             source.task,
@@ -113,7 +121,7 @@ class _Pipeline(Simulator):
         self._source.close()
 
     def _frame(self, picture: np.ndarray) -> np.ndarray:
-        picture = picture[: self._rows]
+        picture = picture[self._rows]
         if picture.ndim == 3 and not self._settings.colour:
             picture = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
         return cv2.resize(picture, (self._settings.screen_size,) * 2, interpolation=cv2.INTER_AREA)

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,10 +78,15 @@ class Player:
         """Whether the next step is an episode's first."""
         return not self._actions
 
-    def restart(self, seed: int) -> None:
-        """Starts the episode of this seed, whatever was played before."""
+    def restart(self, rng: np.random.Generator) -> None:
+        """Starts an episode that depends only on `rng`, whatever was played before."""
         self.simulator.rewind(self._first_bookmark)
-        self._begin(seed)
+        self._begin(int(rng.integers(2**31)))
+
+    def follow(self, actor: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Outcome:
+        """Takes the action that an agent's actor chooses."""
+        actions = actor(self.observation[None], np.array([self.is_starting]))
+        return self.step(checked(actions, 1, self._task)[0])
 
     def step(self, action: Any) -> Outcome:
         """Takes the action. If that ends the episode, starts the next one."""

@@ -62,7 +62,7 @@ class Forecast:
 
     @property
     def stored_steps(self) -> int:
-        return sum(self.store_steps)
+        return max(self.store_steps, default=0)
 
     @property
     def replay_bytes(self) -> float:
@@ -111,7 +111,7 @@ def forecast(experiment: Experiment) -> Forecast:
     return Forecast(
         ram_bytes=int(ram),
         disk_bytes=int(replay + checkpoints + _LOG_BYTES_PER_STEP * runner.total_steps),
-        bytes_per_step=replay / max(1, sum(stored)),
+        bytes_per_step=replay / max([1, *stored]),
         margin=margin,
         store_steps=stored,
         training_seconds=played * step_seconds + learning_steps * sum(per_step),
@@ -152,9 +152,11 @@ def shortfalls(
     if need.disk_bytes > room:
         cause = f"the run needs {wording.format(units.size(need.disk_bytes), units.size(room))}."
         steps = need.stored_steps - (need.disk_bytes - room) / max(1e-9, need.bytes_per_step)
-        capacity = sum(store.capacity for store in need.footprint.stores)
+        word, full = "capacity", sum(store.capacity for store in need.footprint.stores)
+        if experiment.runner.stages:
+            word, full = "episodes", need.stored_steps
         other = f"free some space at {folder}, or choose another --base_dir."
-        yield _problem(experiment, "capacity", steps / max(1, capacity), cause, other)
+        yield _problem(experiment, word, steps / max(1, full), cause, other)
 
 
 def _problem(experiment: Experiment, word: str, share: float, cause: str, other: str) -> Problem:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ginrl.envs.base import Environment, Task
+from ginrl.envs.base import Environment
 from ginrl.envs.player import Episode, Player
 from ginrl.experiment.agent import BaseAgent, Metrics
-from ginrl.experiment.workers import in_workers
+from ginrl.experiment.workers import Workers
 
 _Job, _Result = TypeVar("_Job"), TypeVar("_Result")
 States = dict[str, Any]  # Each stage's state, by its name.
@@ -35,22 +35,20 @@ class Workshop:
 
     Attributes:
         done: its steps that were done before. A resumed run calls `work` anew.
-        cores: the processes that `play` uses: `Runner.threads`.
     """
 
     environment: Environment
-    task: Task
-    cores: int
+    workers: Workers
     done: int
 
     def play(
         self, function: Callable[[Player, _Job], _Result], jobs: Iterable[_Job]
     ) -> Iterator[_Result]:
-        """Yields `function(player, job)` for each job in order, using all the cores.
+        """Yields `function(player, job)` for each job in order, in `Runner.threads` processes.
 
-        `function` must begin with `player.restart(seed)`, since players are used again.
+        `function` must begin with `player.restart(rng)`, since players are used again.
         """
-        return in_workers(function, jobs, self.environment, self.task, self.cores)
+        return self.workers.map(function, jobs)
 
 
 @dataclass(frozen=True, kw_only=True)

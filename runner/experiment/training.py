@@ -1,7 +1,8 @@
 """The two ways to train: by playing, or stage by stage. The loop drives either one alike."""
 
+import contextlib
 import enum
-from collections.abc import Generator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.plan import Experiment
 from ginrl.experiment.runner import Span
 from ginrl.experiment.stages import Advance, Stage, States, Workshop
+from ginrl.experiment.workers import Workers
 from ginrl.results.pictures import save_picture
 
 
@@ -62,35 +64,36 @@ class Staging:
 
     def __init__(self, experiment: Experiment, folder: RunFolder) -> None:
         self._experiment, self._folder = experiment, folder
-        self._work: Generator[Advance, None, None] | None = None
+        self._open = contextlib.ExitStack()
+        self._sitting: tuple[Iterator[Advance], Workshop] | None = None
         self.saved: dict[str, dict[str, list[Path]]] = {"pictures": {}}  # By stage.
 
     def advance(self, state: States, span: Span, step: int) -> Advance:
         assert span.stage
         stage, done = span.stage, step - span.stage_start
-        if self._work is None:
-            self._work = stage.work(state, self._workshop(done))
-        if (advance := next(self._work, None)) is None:
+        work, workshop = self._sitting = self._sitting or self._begin(stage, state, done)
+        if (advance := next(work, None)) is None:
             raise Failed(f"The {stage.name} stage stopped at {done:,} of {stage.steps:,} steps.")
         if done + advance.steps == stage.steps:
+            self._draw(stage, state, workshop)
             self.close()
-            self._draw(stage, state)
         return advance
 
     def close(self) -> None:
-        if self._work:
-            self._work.close()
-        self._work = None
+        self._open.close()
+        self._sitting = None
 
-    def _draw(self, stage: Stage, state: States) -> None:
-        pictures = stage.pictures(state, self._workshop(stage.steps)) if stage.pictures else {}
+    def _begin(self, stage: Stage, state: States, done: int) -> tuple[Iterator[Advance], Workshop]:
+        environment, runner = self._experiment.environment, self._experiment.runner
+        workers = Workers(environment, self._experiment.task, runner.threads or 1)
+        workshop = Workshop(
+            environment, self._open.enter_context(contextlib.closing(workers)), done
+        )
+        return self._open.enter_context(contextlib.closing(stage.work(state, workshop))), workshop
+
+    def _draw(self, stage: Stage, state: States, workshop: Workshop) -> None:
+        pictures = stage.pictures(state, workshop) if stage.pictures else {}
         self.saved["pictures"][stage.name] = [
             save_picture(self._folder.picture_dir, name, pixels)
             for name, pixels in pictures.items()
         ]
-
-    def _workshop(self, done: int) -> Workshop:
-        experiment = self._experiment
-        return Workshop(
-            experiment.environment, experiment.task, experiment.runner.threads or 1, done
-        )

@@ -7,6 +7,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
@@ -21,35 +22,46 @@ _ONE_CORE = {"JAX_PLATFORMS": "cpu", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREA
 _player: Player  # In a worker.
 
 
-def in_workers(
-    function: Callable[[Player, Any], Any],
-    jobs: Iterable[Any],
-    environment: Environment,
-    task: Task,
-    count: int,
-) -> Iterator[Any]:
-    """Yields `function(player, job)` for each job, in order. One worker is this very process."""
-    if count == 1:
-        player = Player(environment, task, np.random.default_rng(0))
-        with contextlib.closing(player.simulator):
-            yield from map(functools.partial(function, player), jobs)
-        return
+class Workers:
+    """They start at the first job. If there is to be one, it is this very process."""
 
-    # Unlike multiprocessing, it needs no guard in users' scripts, and passes on notebooks' classes.
-    import loky
+    def __init__(self, environment: Environment, task: Task, count: int) -> None:
+        self._environment, self._task, self._count = environment, task, count
+        self._open = contextlib.ExitStack()
 
-    arguments = (environment, task, os.getpid())
-    pool = loky.ProcessPoolExecutor(count, initializer=_start, initargs=arguments, env=_ONE_CORE)
-    under_way: collections.deque[Any] = collections.deque()
-    try:
+    def map(self, function: Callable[[Player, Any], Any], jobs: Iterable[Any]) -> Iterator[Any]:
+        """Yields `function(player, job)` for each job, in order."""
+        if self._count == 1:
+            yield from (function(self._own_player, job) for job in jobs)
+            return
+        under_way: collections.deque[Future[Any]] = collections.deque()
         for job in jobs:
-            under_way.append(pool.submit(_work, function, job))
-            if len(under_way) >= JOBS_AHEAD * count:
+            under_way.append(self._pool.submit(_work, function, job))
+            if len(under_way) >= JOBS_AHEAD * self._count:
                 yield under_way.popleft().result()
         while under_way:
             yield under_way.popleft().result()
-    finally:
-        pool.shutdown(kill_workers=True)
+
+    def close(self) -> None:
+        self._open.close()
+
+    @functools.cached_property
+    def _own_player(self) -> Player:
+        player = Player(self._environment, self._task, np.random.default_rng(0))
+        self._open.callback(player.simulator.close)
+        return player
+
+    @functools.cached_property
+    def _pool(self) -> Any:
+        # Unlike multiprocessing, it needs no guard in scripts, and passes on notebooks' classes.
+        import loky
+
+        arguments = (self._environment, self._task, os.getpid())
+        pool = loky.ProcessPoolExecutor(
+            self._count, initializer=_start, initargs=arguments, env=_ONE_CORE
+        )
+        self._open.callback(pool.shutdown, kill_workers=True)
+        return pool
 
 
 def _start(environment: Environment, task: Task, parent: int) -> None:

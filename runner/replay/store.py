@@ -47,6 +47,7 @@ class ReplayStore:
         action_dtype: DTypeLike = np.int32,
         num_streams: int = 1,
         extra_columns: Sequence[Column] = (),
+        frame_chunk_steps: int = FRAME_CHUNK_ROWS,
     ) -> None:
         if not 1 <= num_streams <= capacity:
             raise ValueError(f"a capacity of {capacity} cannot hold {num_streams} streams")
@@ -66,7 +67,7 @@ class ReplayStore:
         )
         is_image = len(observation_shape) > 1 and np.dtype(observation_dtype).itemsize == 1
         self._codec = Codec(compress=is_image or self.row.itemsize > 4096)
-        most = FRAME_CHUNK_ROWS if self._codec.compress else RAW_CHUNK_ROWS
+        most = frame_chunk_steps if self._codec.compress else RAW_CHUNK_ROWS
         self._chunk_rows = min(most, max(1, CHUNK_BYTES // self.row.itemsize))
         self._open_chunk = np.zeros((num_streams, self._chunk_rows), self.row)
         self._columns = [self._open_chunk[name] for name in self.row.names or ()]

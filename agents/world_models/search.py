@@ -1,0 +1,83 @@
+"""CMA-ES from the `cma` package, in a form that can be saved without pickle."""
+
+import functools
+import warnings
+from typing import Any
+
+import numpy as np
+
+_PARTS = ("sm", "adapt_sigma", "sigma_vec", "fit")  # Of a strategy, that hold what it has learned.
+
+
+class Search:
+    """Maximises. A generation's candidates follow from the seed, so they can be asked for again."""
+
+    def __init__(self, size: int, deviation: float, population: int, seed: int) -> None:
+        self._settings = size, deviation, population
+        self._seed = seed
+        self._saved: dict[str, dict[str, Any]] = {}
+        self.generation = 0
+
+    @property
+    def mean(self) -> np.ndarray:
+        return np.array(self._strategy.mean, np.float32)
+
+    @property
+    def deviation(self) -> float:
+        return float(self._strategy.sigma)
+
+    def ask(self) -> np.ndarray:
+        self._rng = np.random.default_rng([self._seed, self.generation])
+        self._candidates = self._strategy.ask()
+        return np.array(self._candidates, np.float32)
+
+    def tell(self, fitness: np.ndarray) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="cma")  # Of flat fitness, which is common.
+            self._strategy.tell(self._candidates, (-fitness).tolist())
+        self.generation += 1
+
+    def state_dict(self) -> dict[str, Any]:
+        if "_strategy" in vars(self):
+            self._saved = {
+                name: {key: value for key, value in vars(part).items() if _is_numeric(value)}
+                for name, part in _parts(self._strategy).items()
+            }
+        return {"seed": self._seed, "generation": self.generation, "strategy": self._saved}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._seed, self.generation, self._saved = (
+            state["seed"],
+            state["generation"],
+            state["strategy"],
+        )
+        vars(self).pop("_strategy", None)
+
+    @functools.cached_property
+    def _strategy(self) -> Any:
+        import cma  # It takes a second, which only this stage should pay.
+
+        size, deviation, population = self._settings
+        options = {
+            "popsize": population,
+            "randn": lambda *shape: self._rng.normal(size=shape),
+            "seed": np.nan,  # Leaves NumPy's global generator alone.
+            "CMA_mirrors": 0,  # Those of small populations would be kept between generations.
+            "verbose": -9,
+        }
+        strategy = cma.CMAEvolutionStrategy(np.zeros(size), deviation, options)
+        for name, values in self._saved.items():
+            vars(_parts(strategy)[name]).update(values)
+        return strategy
+
+
+def _parts(strategy: Any) -> dict[str, Any]:
+    return {"strategy": strategy} | {name: getattr(strategy, name) for name in _PARTS}
+
+
+def _is_numeric(value: Any) -> bool:
+    if type(value) is np.ndarray:
+        return not value.dtype.hasobject
+    if type(value) is list:
+        return all(map(_is_numeric, value))
+    return isinstance(value, bool | int | float | np.number)
