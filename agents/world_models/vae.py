@@ -14,6 +14,7 @@ import numpy as np
 from ginrl.agents.compiling import compiled, draw_seed
 from ginrl.agents.layers import initial
 from ginrl.agents.optimizers import Adam, Optimizer, Trainable
+from ginrl.agents.world_models.strided import Convolution, Deconvolution
 from ginrl.config.hints import Count, NonNegative
 from ginrl.config.registry import configurable
 from ginrl.experiment.agent import Metrics, Weights
@@ -24,35 +25,6 @@ SIDE = 64
 ENCODE_BATCH = 32
 
 
-class Deconvolution(nn.Module):
-    """A transposed convolution of stride 2, with no padding.
-
-    XLA would put zeros between the pixels, and multiply those too. This makes the four pixels of
-    each 2×2 block as channels of a plain convolution instead.
-    """
-
-    features: int
-    size: int
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        batch, side, _, depth = x.shape
-        shape = (self.size, self.size, depth, self.features)
-        kernel = self.param("kernel", nn.initializers.xavier_uniform(), shape)
-        bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        if side == 1:
-            return jnp.einsum("bi,hwio->bhwo", x[:, 0, 0], kernel) + bias
-        taps, odd = (self.size + 1) // 2, (0, self.size % 2)
-        kernel = jnp.pad(kernel, (odd, odd, (0, 0), (0, 0))).reshape(taps, 2, taps, 2, depth, -1)
-        kernel = kernel[::-1, :, ::-1].transpose(0, 2, 4, 1, 3, 5).reshape(taps, taps, depth, -1)
-        blocks = jax.lax.conv_general_dilated(
-            x, kernel, (1, 1), [(taps - 1,) * 2] * 2, dimension_numbers=("NHWC", "HWIO", "NHWC")
-        )
-        count, end = side + taps - 1, 2 * (side - 1) + self.size
-        pixels = blocks.reshape(batch, count, count, 2, 2, -1).swapaxes(2, 3)
-        return pixels.reshape(batch, 2 * count, 2 * count, -1)[:, :end, :end] + bias
-
-
 class Autoencoder(nn.Module):
     channels: tuple[int, ...]
     latent_size: int
@@ -60,7 +32,7 @@ class Autoencoder(nn.Module):
 
     def setup(self) -> None:
         *widths, widest = self.channels
-        self.down = [nn.Conv(n, (4, 4), 2, "VALID", **initial("xavier")) for n in self.channels]
+        self.down = [Convolution(width, 4) for width in self.channels]
         self.heads = [nn.Dense(self.latent_size, **initial("xavier")) for _ in range(2)]
         self.widen = nn.Dense(4 * widest, **initial("xavier"))
         colours = np.prod(self.frame_shape[2:], dtype=int)
