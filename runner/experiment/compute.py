@@ -37,6 +37,8 @@ def set_up(threads: int) -> None:
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     _keep_freed_memory()
     jax.extend.backend.clear_backends()
+    if jax.default_backend() == "gpu" and not jax.config.values["jax_default_matmul_precision"]:
+        jax.config.update("jax_default_matmul_precision", "highest")  # And not TensorFloat-32.
     _threads_in_force = threads
 
 
