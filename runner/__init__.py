@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ginrl.api import Check, check, evaluate, load, load_policy, load_state, train
+    from ginrl.api import Check, check, evaluate, load, load_agent, load_policy, load_state, train
     from ginrl.config.registry import configurable
     from ginrl.envs.base import Ending, Environment, Simulator, Task
     from ginrl.envs.player import Step
@@ -39,6 +39,7 @@ __all__ = [
     "configurable",
     "evaluate",
     "load",
+    "load_agent",
     "load_policy",
     "load_state",
     "sweep",
@@ -47,7 +48,16 @@ __all__ = [
 
 # Each name is imported when it is first used, so that `ginrl --help` does not wait for JAX.
 _HOMES = {
-    "api": ["Check", "check", "evaluate", "load", "load_policy", "load_state", "train"],
+    "api": [
+        "Check",
+        "check",
+        "evaluate",
+        "load",
+        "load_agent",
+        "load_policy",
+        "load_state",
+        "train",
+    ],
     "config.registry": ["configurable"],
     "envs.base": ["Ending", "Environment", "Simulator", "Task"],
     "envs.player": ["Step"],

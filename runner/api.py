@@ -165,6 +165,11 @@ def load_state(run: PathLike) -> Any:
     return _trained(run).state()
 
 
+def load_agent(run: PathLike) -> Any:
+    """Returns the run's agent. `agent.weights(load_state(run))` gives what its methods take."""
+    return _trained(run).agent
+
+
 def listed(items: Any) -> list[Any]:
     """Takes one file or binding where a list of them is meant."""
     return list(items) if isinstance(items, Sequence) and not isinstance(items, str) else [items]

@@ -17,6 +17,7 @@ from ginrl.experiment.evaluation import Evaluation
 from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.loop import Loop
 from ginrl.experiment.progress import Progress
+from ginrl.experiment.training import Staging
 from tests.support import rows
 
 # Saves then fall at arbitrary steps, in mid-episode.
@@ -26,14 +27,19 @@ OFTEN = "Runner.checkpoint_seconds = 0.03"
 def spawn(function, *arguments):
     """Starts a process from a server that has done the imports, which saves seconds each time."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["ginrl.agents", "ginrl.experiment.session", "tensorboardX"])
+    context.set_forkserver_preload(
+        ["ginrl.agents", "ginrl.experiment.session", "tensorboardX", "cma"]
+    )
     process = context.Process(target=function, args=arguments)
     process.start()
     return process
 
 
 def train_until_killed(folder, files, bindings, phase, count):
-    """Dies at the `count`th step, evaluation step or write to disk. Returns the exit code."""
+    """Dies at the `count`th step, evaluation step or write to disk. Returns the exit code.
+
+    A staged method's steps count from the start of the run, and the rest from this process's.
+    """
     process = spawn(_live, folder, files, bindings, phase, count)
     process.join()
     return process.exitcode
@@ -59,7 +65,15 @@ def _live(folder, files, bindings, phase, count):
 
         return armed
 
-    if phase == "training":
+    def advance(staging, state, span, step, original=Staging.advance):
+        done = original(staging, state, span, step)
+        if step + done.steps >= count:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return done
+
+    if phase == "stages":
+        Staging.advance = advance
+    elif phase == "training":
         Loop.run = arming(Loop.run, Player, "step")
     elif phase == "evaluation":
         Evaluation.run = arming(Evaluation.run, Player, "step")

@@ -1,5 +1,6 @@
 """What the tests share."""
 
+import contextlib
 import csv
 import subprocess
 import sys
@@ -23,6 +24,16 @@ def shared(name):
     if not path.exists():
         pytest.skip(f"the test inputs in ../shared/{name} are absent")
     return path
+
+
+@contextlib.contextmanager
+def skipping_absent_packages():
+    try:
+        yield
+    except ginrl.Refused as refusal:
+        if "pip install" in str(refusal):
+            pytest.skip(str(refusal))
+        raise
 
 
 def flags(gin_files=(), gin_bindings=()):

@@ -4,7 +4,7 @@ import nbclient
 import nbformat
 import pytest
 
-from tests.support import REPOSITORY, rows
+from tests.support import REPOSITORY, SHRUNKEN, rows
 
 NOTEBOOKS = REPOSITORY / "notebooks"
 SMALL_NETWORK = ["NatureNetwork.hidden = (16,)", "NatureNetwork.convolutions = ((4, 8, 8),)"]
@@ -101,3 +101,12 @@ def test_inside_the_replay(tmp_path):
     )
     assert "The ring holds steps 200 to 599." in text
     assert len(shown["image/png"]) == 3
+
+
+@pytest.mark.slow
+def test_inside_a_world_model(tmp_path):
+    pytest.importorskip("vizdoom")
+    size = (SHRUNKEN / "world_model.gin").read_text().splitlines()[3:]
+    ((text, shown),) = execute(tmp_path, cells("5_inside_a_world_model", "bindings", *size))
+    assert "Finished: 5 stages" in text and "Random play on Doom TakeCover" in text
+    assert len(shown["image/png"]) == 5

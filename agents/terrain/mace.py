@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import numpy as np
@@ -217,5 +217,5 @@ class MACE(Agent[MACEState]):
         return self._model.fit_values(learner, scaling, batch, actor, targets)
 
     @compiled(donate="learner", learns=True)
-    def _fit_actors(self, learner: Trainable, *arguments: jax.Array) -> tuple[Trainable, jax.Array]:
+    def _fit_actors(self, learner: Trainable, *arguments: Any) -> tuple[Trainable, jax.Array]:
         return self._model.fit_actions(learner, *arguments)

@@ -243,7 +243,7 @@ class WorldModel(StagedAgent):
         frames = state["collect"].frames.shuffled(0, SHOWN_FRAMES, seed=0)["observation"]
         weights = self.weights(state)
         copies = self.decode(weights, self.encode(weights, frames))
-        rows = [np.hstack(_rgb(each)) for each in (frames, copies)]
+        rows = [np.hstack([*_rgb(each)]) for each in (frames, copies)]
         return {"frames above their reconstructions": np.vstack(rows)}
 
     def _clip(self, state: States, workshop: Workshop) -> dict[str, np.ndarray]:

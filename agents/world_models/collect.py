@@ -44,7 +44,8 @@ class HeldActions(Wanderer):
         period = 1
         for step in itertools.count():
             if step % period == 0:
-                output, period = rng.uniform(-1, 1, size), rng.integers(self.longest_period) + 1
+                output = rng.uniform(-1, 1, size)
+                period = int(rng.integers(self.longest_period)) + 1
             yield output
 
 
@@ -124,9 +125,9 @@ class Collect:
     ) -> Generator[Advance, None, None]:
         record = functools.partial(_record, self.policy, controls)
         seeds = ([state.seed, index] for index in range(workshop.done, self.episodes))
-        for *steps, episode in workshop.play(record, seeds):
+        for frames, commands, rewards, terminated, episode in workshop.play(record, seeds):
             if episode.length >= self.min_steps:
-                state.frames.add(*steps)
+                state.frames.add(frames, commands, rewards, terminated)
             state.episodes += 1
             state.steps += episode.length
             state.score += episode.score

@@ -99,7 +99,8 @@ class Recurrence(nn.Module):
         outputs, size = self.head(hidden), 3 * self.mixtures * self.latent_size
         mixture = outputs[..., :size].reshape(*hidden.shape[:-1], 3, self.mixtures, -1)
         end_logit = outputs[..., -1] if self.predicts_end else jnp.full(hidden.shape[:-1], -jnp.inf)
-        return Prediction(*(mixture[..., i, :, :] for i in range(3)), end_logit)
+        logits, means, log_deviations = jnp.unstack(mixture, axis=-3)
+        return Prediction(logits, means, log_deviations, end_logit)
 
     def _gates(self, z: jax.Array, command: jax.Array, first: jax.Array) -> jax.Array:
         inputs = [z, command, first[..., None]] if self.predicts_end else [z, command]

@@ -27,8 +27,9 @@ class Search:
         return float(self._strategy.sigma)
 
     def ask(self) -> np.ndarray:
+        strategy = self._strategy
         self._rng = np.random.default_rng([self._seed, self.generation])
-        self._candidates = self._strategy.ask()
+        self._candidates = strategy.ask()
         return np.array(self._candidates, np.float32)
 
     def tell(self, fitness: np.ndarray) -> None:
@@ -62,10 +63,14 @@ class Search:
             "popsize": population,
             "randn": lambda *shape: self._rng.normal(size=shape),
             "seed": np.nan,  # Leaves NumPy's global generator alone.
-            "CMA_mirrors": 0,  # Those of small populations would be kept between generations.
+            # Other choices for these two keep candidates from one generation for the next.
+            "AdaptSigma": cma.sigma_adaptation.CMAAdaptSigmaCSA,
+            "CMA_mirrors": 0,
             "verbose": -9,
         }
         strategy = cma.CMAEvolutionStrategy(np.zeros(size), deviation, options)
+        self._rng = np.random.default_rng(0)
+        strategy.ask()  # It finishes setting itself up only then.
         for name, values in self._saved.items():
             vars(_parts(strategy)[name]).update(values)
         return strategy

@@ -127,10 +127,11 @@ class VisionTrainer:
 
     def decode(self, params: Weights, z: np.ndarray) -> np.ndarray:
         """Returns uint8 frames."""
-        return _in_batches(functools.partial(self._decode_batch, params), np.float32(z))
+        return _in_batches(functools.partial(self._decode_batch, params), np.asarray(z, np.float32))
 
     def losses(self, params: Weights, frames: jax.Array, key: jax.Array) -> tuple[Any, Metrics]:
-        error, divergence = self.network.apply({"params": params}, frames, key)
+        outputs: Any = self.network.apply({"params": params}, frames, key)
+        error, divergence = outputs
         floor = self.settings.kl_floor * self.settings.latent_size
         loss = (error + jnp.maximum(divergence, floor)).mean()
         return loss, {"loss": loss, "reconstruction_loss": error.mean(), "kl": divergence.mean()}
@@ -145,7 +146,8 @@ class VisionTrainer:
 
     @compiled()
     def encode_batch(self, params: Weights, frames: jax.Array) -> jax.Array:
-        return jnp.stack(self.network.apply({"params": params}, frames, method="encode"), axis=1)
+        code: Any = self.network.apply({"params": params}, frames, method="encode")
+        return jnp.stack(code, axis=1)
 
     @compiled()
     def _decode_batch(self, params: Weights, z: jax.Array) -> jax.Array:

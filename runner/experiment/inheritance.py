@@ -76,7 +76,7 @@ def _stages(experiment: Experiment, source: RunFolder) -> Stages:
     """Takes the stages that are finished and equal, but never the last."""
     other, record = plan(saved_resolution(source)), source.record()
     agent, afresh = other.agent, "or remove this binding, to do every stage anew."
-    if not isinstance(agent, StagedAgent) or type(agent) is not type(experiment.agent):
+    if not isinstance(agent, StagedAgent) or record["agent"] != type(experiment.agent).__name__:
         raise _refusal(f"that is a run of {record['agent']}.", f"name another, {afresh}")
     if (other.environment, other.task) != (experiment.environment, experiment.task):
         raise _refusal("that run's environment differs.", f"bind the same one, {afresh}")

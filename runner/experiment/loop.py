@@ -132,13 +132,11 @@ class Loop:
             self.position.iteration += 1
 
     def status(self) -> Status:
-        position, span, stages = self.position, self._span, self._runner.stages
-        stage = span.stage and StageStatus(
-            title=f"Stage {stages.index(span.stage) + 1} of {len(stages)}, {span.stage.name}",
-            done=position.step - span.stage_start,
-            steps=span.stage.steps,
-            unit=span.stage.unit,
-        )
+        position, span, stages, stage = self.position, self._span, self._runner.stages, None
+        if span.stage:
+            title = f"Stage {stages.index(span.stage) + 1} of {len(stages)}, {span.stage.name}"
+            done = position.step - span.stage_start
+            stage = StageStatus(title, done, span.stage.steps, span.stage.unit)
         return Status(
             iteration=position.iteration,
             step=position.step,

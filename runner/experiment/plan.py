@@ -150,7 +150,7 @@ class _Review:
                 case Rule(fix=fix) if name in self.invalid:  # The default stood in for its value.
                     if fix and finding.holds:
                         self.problems[name] = dataclasses.replace(self.problems[name], fix=fix)
-                case Rule(holds=False):
+                case Rule(holds=holds) if not holds:
                     self.problems.setdefault(name, Problem(place, finding.cause, finding.fix))
                 case Note():
                     self.notes.append(f"{place}: {finding.text}.")

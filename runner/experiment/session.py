@@ -129,7 +129,7 @@ class _Session:
 
     def _drive(self) -> None:
         loop, progress, need = self.loop, self._progress, self._launch.forecast
-        share = need.evaluation_seconds / need.training_seconds
+        share = need.evaluation_seconds / max(need.training_seconds, 1e-9)
         outline = Outline(self._runner.total_steps, self._runner.agent.warm_up_steps, share)
         refresh_at, has_trained = 0.0, False
         save_at = time.monotonic() + self._runner.checkpoint_seconds

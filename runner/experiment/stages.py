@@ -12,7 +12,8 @@ from ginrl.envs.player import Episode, Player
 from ginrl.experiment.agent import BaseAgent, Metrics
 from ginrl.experiment.workers import Workers
 
-_Job, _Result = TypeVar("_Job"), TypeVar("_Result")
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 States = dict[str, Any]  # Each stage's state, by its name.
 ITERATIONS = 20  # In a stage that does not say how long one is.
 

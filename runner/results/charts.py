@@ -1,8 +1,9 @@
 """What each chart shows. `page` draws charts as SVG, and `figures` with Matplotlib."""
 
+import collections
 import itertools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,11 +22,15 @@ TITLES = {
     EPISODES: "Training episodes' return",
     "train_return": "Training return",
     "eval_return": "Evaluation return",
+    "train_distance": "Training distance",
+    "eval_distance": "Evaluation distance",
     "loss": "Loss",
     "train_steps_per_second": "Training steps a second",
     "ram_bytes": "RAM (MB)",
     "replay_bytes": "Replay on disk (MB)",
 }
+BOOKKEEPING = ["iteration", "step", "stage", "stored_steps", "train_episodes", "eval_episodes"]
+BOOKKEEPING += ["eval_steps_per_second"]
 MAX_POINTS = 250
 EPISODE_POINTS = 60
 MAX_UNMATCHED_GROUPS = 4
@@ -52,6 +57,7 @@ class Chart:
     measure: str
     curves: list[Curve]
     logarithmic: bool = False
+    axis: str = "Agent steps"
 
     @property
     def step_range(self) -> tuple[float, float]:
@@ -67,6 +73,7 @@ class Panel:
         self.environment, self.groups = groups[0].environment, groups
         best = set(sorted(groups, key=_last_return, reverse=True)[: len(COLOURS)])
         self.shown = [group for group in groups if group in best]
+        self.staged = [group for group in self.shown if group.runs[0].stages]
         self._colours = colours or colours_of(group.label for group in self.shown)
 
     @property
@@ -80,7 +87,8 @@ class Panel:
         curves = [
             curve
             for group in self.shown
-            if (curve := _curve(group, measure, self._colours[group.label]))
+            if group not in self.staged
+            and (curve := _curve(group, measure, self._colours[group.label]))
         ]
         if not curves:
             return None
@@ -100,6 +108,40 @@ class Panel:
             curves.append(Curve(label, colour, baseline.steps[:count], mean, *band, published=True))
         return Chart(self.environment, title, curves, is_far_off)
 
+    def stage_charts(self, measures: Collection[str] = ()) -> Iterator[Chart]:
+        """Yields each stage's charts, of these measures or else of all but speed and memory.
+
+        A stage's returns share a chart, so that a dream's score stands beside the real one.
+        """
+        stages = collections.defaultdict(list)
+        for group in self.staged:
+            parts = [run.by_stage() for run in group.runs]
+            for stage in parts[0]:
+                stages[stage].append(Group(group.label, [p[stage] for p in parts if stage in p]))
+        colours = collections.defaultdict(self._spare_colours().__next__, self._colours)
+        for (name, unit), groups in stages.items():
+            logged = dict.fromkeys(x for group in groups for run in group.runs for x in run.columns)
+            usual = [
+                x for x in logged if x not in BOOKKEEPING and not x.endswith(("second", "bytes"))
+            ]
+            charts = collections.defaultdict(list)
+            for measure, group in itertools.product(measures or usual, groups):
+                title = TITLES.get(measure, measure.replace("_", " ").capitalize())
+                if measure.endswith("_return"):
+                    label = f"{group.label}: {title.lower()}" if len(groups) > 1 else title
+                    title, group = "Return", Group(label, group.runs)
+                if curve := _curve(group, measure, ""):
+                    charts[title].append(replace(curve, colour=colours[group.label]))
+            for title, curves in charts.items():
+                yield Chart(
+                    f"{self.environment}, {name} stage", title, curves, axis=unit.capitalize()
+                )
+
+    def _spare_colours(self) -> Iterator[str]:
+        return itertools.cycle(
+            [c for c in COLOURS if c not in self._colours.values()] or COLOURS[-1:]
+        )
+
     def _baselines(self) -> list[tuple[Baseline, str]]:
         """Each group's nearest, in its colour. All of them beside an agent that has none."""
         nearest = {group.label: nearest_baseline(group) for group in self.shown}
@@ -107,9 +149,7 @@ class Panel:
             found: self._colours[label] for label, found in reversed(nearest.items()) if found
         }
         if None in nearest.values() and len(self.shown) <= MAX_UNMATCHED_GROUPS:
-            spare = itertools.cycle(
-                [c for c in COLOURS if c not in self._colours.values()] or COLOURS[-1:]
-            )
+            spare = self._spare_colours()
             return [(b, chosen.get(b) or next(spare)) for b in baselines(self.environment)]
         return list(reversed(chosen.items()))
 

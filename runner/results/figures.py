@@ -90,7 +90,7 @@ def _draw_chart(axes: Axes, chart: Chart) -> _Legend:
     axes.set_xlim(*chart.step_range)
     axes.xaxis.set_major_formatter(lambda value, _: short_number(value))
     axes.set_title(chart.subject, parse_math=False, fontsize="medium")
-    axes.set_xlabel("Agent steps")
+    axes.set_xlabel(chart.axis, parse_math=False)
     axes.set_ylabel(chart.measure, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)

@@ -116,6 +116,8 @@ class Results:
             return None
 
     def _charts(self, measures: tuple[str, ...]) -> Iterator[charts.Chart | None]:
+        for panel in self.panels:
+            yield from panel.stage_charts(measures)
         if not measures and len(self.panels) == 1:
             measures = tuple(self.panels[0].returns)
         elif not measures:

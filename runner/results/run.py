@@ -1,5 +1,6 @@
 """One run's results, read from its folder with neither gin nor JAX."""
 
+import dataclasses
 import functools
 import io
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ class Run:
         name: tells it from the runs that it was loaded with.
         state: "running", "stopped", "failed" or "finished"; "imported" for Dopamine's logs.
         config: every value by its name. Dopamine's logs have none.
+        stages: of a staged method, the name, the steps and their unit of each.
     """
 
     path: Path
@@ -35,11 +37,12 @@ class Run:
     state: str
     seed: int | None = None
     config: dict[str, Any] = field(default_factory=dict, repr=False)
+    stages: list[tuple[str, int, str]] = field(default_factory=list, repr=False)
 
     @classmethod
     def read(cls, path: Path, name: str | None = None) -> "Run":
         """Reads run.json. Raises Refused."""
-        match RunFolder(path).record():
+        match record := RunFolder(path).record():
             case {
                 "agent": str(agent),
                 "environment": str(environment),
@@ -49,7 +52,7 @@ class Run:
             }:
                 texts = (name or path.resolve().name, agent, environment, state)
                 name, agent, environment, state = map(printable, texts)
-                return cls(path, name, agent, environment, state, seed, config)
+                return cls(path, name, agent, environment, state, seed, config, _stages(record))
         cause = "its run.json lacks the agent, environment, state, seed or config."
         raise Refused(Problem(str(path), cause, "put the file back from a copy."))
 
@@ -97,6 +100,17 @@ class Run:
             else np.full_like(self.columns["step"], np.nan)
         )
 
+    def by_stage(self) -> dict[tuple[str, str], "Run"]:
+        """Returns a run for each stage's name and unit, whose steps count from its start."""
+        parts, start = {}, 0
+        for index, (name, steps, unit) in enumerate(self.stages):
+            rows = self.column("stage") == index
+            part = parts[name, unit] = dataclasses.replace(self, stages=[])
+            part.columns = {measure: values[rows] for measure, values in self.columns.items()}
+            part.columns["step"] -= start
+            start += steps
+        return parts
+
     def _repr_png_(self) -> bytes | None:
         from ginrl.results.results import Results
 
@@ -138,6 +152,15 @@ class DopamineRun(Run):
         if path == RunFolder(self.path).iterations_file:
             return pd.DataFrame(self.rows)
         return pd.DataFrame(columns=required.split(), dtype=float)
+
+
+def _stages(record: dict[str, Any]) -> list[tuple[str, int, str]]:
+    stages = []
+    for stage in record["stages"] if isinstance(record.get("stages"), list) else ():
+        match stage:
+            case {"name": str(name), "steps": int(steps), "unit": str(unit)}:
+                stages.append((printable(name), steps, printable(unit)))
+    return stages
 
 
 def printable(text: str) -> str:

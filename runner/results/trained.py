@@ -48,6 +48,7 @@ class Trained:
     def __init__(self, folder: RunFolder) -> None:
         self._folder, self._checkpoints = folder, Checkpoints(folder)
         self._experiment = plan(saved_resolution(folder))
+        self.agent = self._experiment.agent
         compute.set_up(self._experiment.runner.threads or 1)
 
     def evaluate(self, which: Which | None, episodes: int, seed: int, clip: Clip | None) -> Score:

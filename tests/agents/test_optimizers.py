@@ -41,3 +41,24 @@ def test_rmsprop_is_tensorflows():
 def test_clipping_and_annealing():
     optimizer = SGD(learning_rate=1, anneal_steps=2, max_gradient_norm=3)
     assert descend(optimizer, (10, 2, 5)) == pytest.approx(-(3 * 1 + 2 * 0.5 + 3 * 0))
+
+
+def test_clipped_elements_a_final_rate_and_caffes_biases():
+    def steps(optimizer, gradient, count):
+        state = optimizer.start({"kernel": jnp.ones((1, 1)), "bias": jnp.ones(1)})
+        for _ in range(count):
+            state = optimizer.step(
+                state, {"kernel": jnp.full((1, 1), gradient), "bias": jnp.full(1, gradient)}
+            )
+        return state.params["kernel"].item(), state.params["bias"].item()
+
+    decaying = SGD(
+        learning_rate=0.5,
+        final_learning_rate=0.1,
+        decay_rate=0.5,
+        decay_steps=1,
+        max_gradient_value=1,
+    )
+    assert steps(decaying, 7.0, 3) == pytest.approx([1 - 0.5 - 0.3 - 0.2] * 2, abs=1e-6)
+    caffe = SGD(learning_rate=0.1, weight_decay=0.5, caffe_biases=True)
+    assert steps(caffe, 1.0, 1) == pytest.approx((1 - 0.1 * 1.5, 1 - 0.2))

@@ -4,17 +4,14 @@ import ginrl
 from ginrl.config.read import read
 from ginrl.config.resolve import resolve
 from ginrl.config.shipped import shipped_configs
+from tests.support import skipping_absent_packages
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", shipped_configs())
 def test_a_shipped_config_passes_check_with_no_notes(name):
-    try:
-        result = ginrl.check(name)
-    except ginrl.Refused as refusal:
-        if "pip install" in str(refusal):
-            pytest.skip(str(refusal))
-        raise
+    with skipping_absent_packages():
+        result = ginrl.check(name, "Runner.threads = 1")
     assert result.notes == []
     if name.startswith("atari"):
         assert result.ram_bytes < 1.5e9

@@ -11,16 +11,17 @@ import ginrl
 from ginrl.config import names
 from ginrl.config.read import read
 from ginrl.config.resolve import resolve
+from ginrl.experiment.agent import BaseAgent
 from ginrl.experiment.progress import Progress
 from tests.kills import assert_same_results, train_until_killed
-from tests.support import SHRUNKEN, rows
+from tests.support import SHRUNKEN, rows, skipping_absent_packages
 
 CONFIGS = sorted(SHRUNKEN.glob("*.gin"))
 
 
 def test_every_shipped_agent_is_listed():
     listed = {resolve(read([path], [])).config.values["Runner.agent"].name for path in CONFIGS}
-    assert listed == {entry.name for entry in names.of_kind(ginrl.Agent) if entry.built_in}
+    assert listed == {entry.name for entry in names.of_kind(BaseAgent) if entry.built_in}
 
 
 @pytest.mark.slow
@@ -28,22 +29,29 @@ def test_every_shipped_agent_is_listed():
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
 def test_a_killed_run_ends_like_an_unbroken_one(config, tmp_path):
     unbroken, killed = tmp_path / "unbroken", tmp_path / "killed"
-    ginrl.train(unbroken, config, progress=Progress())
+    with skipping_absent_packages():
+        ginrl.train(unbroken, config, progress=Progress())
     iterations = rows(unbroken / "iterations.csv")
-    assert iterations[-1]["loss"], "it must have learned something to lose"
-    values = json.loads((unbroken / "run.json").read_text())["config"]
+    assert any(row["loss"] for row in iterations), "it must have learned something to lose"
+    record = json.loads((unbroken / "run.json").read_text())
     total = int(iterations[-1]["step"])
     share = np.random.default_rng(zlib.crc32(config.name.encode())).uniform
 
     def kill(phase, count):
         assert train_until_killed(killed, [config], [], phase, int(count)) == -signal.SIGKILL
 
-    kill("training", values["Runner.training_steps"] * share(0.1, 0.35))  # In the warm-up.
-    kill("evaluation", share(2, 6))
-    kill("syncing", share(1, 6))
-    kill("writing", share(2, 12))
-    done = json.loads((killed / "run.json").read_text())["step"]
-    kill("training", (total - done) * share(0.6, 0.7))  # The ring has wrapped several times.
+    if "stages" in record:
+        lengths = [stage["steps"] for stage in record["stages"]]
+        for length, end in zip(lengths, np.cumsum(lengths), strict=True):
+            kill("stages", end - length * share(0.1, 0.4))
+    else:
+        steps = record["config"]["Runner.training_steps"]
+        kill("training", steps * share(0.1, 0.35))  # In the warm-up.
+        kill("evaluation", share(2, 6))
+        kill("syncing", share(1, 6))
+        kill("writing", share(2, 12))
+        done = json.loads((killed / "run.json").read_text())["step"]
+        kill("training", (total - done) * share(0.6, 0.7))  # The ring has wrapped several times.
     ginrl.train(killed, progress=Progress())
 
     assert_same_results(unbroken, killed)

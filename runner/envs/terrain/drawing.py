@@ -30,7 +30,8 @@ def side_view(body: Quadruped, pose: np.ndarray) -> np.ndarray:
 
     def stroke(ends: np.ndarray, radius: float, colour: tuple[int, int, int]) -> None:
         width = max(1, round(2 * radius * PIXELS_A_METRE))
-        cv2.line(picture, *pixels(ends).tolist(), colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
+        start, end = pixels(ends).tolist()
+        cv2.line(picture, start, end, colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
 
     picture = np.full((HEIGHT, WIDTH, 3), _SKY, np.uint8)
     earth = np.vstack([body.ground.outline(left, right), [[right, top - 9], [left, top - 9]]])

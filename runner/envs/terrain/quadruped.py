@@ -124,9 +124,9 @@ class Quadruped:
         targets[1] += reach * (_FRONT_FOOT not in touching) - pitch - spine
         targets[3] += reach * (_HIND_FOOT not in touching) - pitch
         if phase <= _EXTEND:
-            foot, toe, joints, (push_x, push_z) = _HIND_FOOT, 1, (3, 4, 5), values[24:26]
+            foot, toe, joints, (push_x, push_z) = _HIND_FOOT, 1, range(3, 6), values[24:26]
         else:
-            foot, toe, joints, (push_x, push_z) = _FRONT_FOOT, 0, (1, 2), values[26:28]
+            foot, toe, joints, (push_x, push_z) = _FRONT_FOOT, 0, range(1, 3), values[26:28]
         if foot in touching:
             arms = (self.data.site_xpos[toe] - self.data.xanchor[3:]).tolist()
             for joint in joints:  # The torques with which the toe exerts the push.

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING
 import jinja2
 import numpy as np
 
+from ginrl.experiment.folder import RunFolder
 from ginrl.results import charts
 from ginrl.results.across_games import MEASURES
 from ginrl.results.groups import Group, differing, spelt
 from ginrl.results.page.drawing import Drawing
+from ginrl.results.pictures import read_pictures
 from ginrl.results.published import baselines
 
 if TYPE_CHECKING:
     from ginrl.results.results import Results
 
 FEW_ENVIRONMENTS = 3  # With more, all but the returns is folded away.
-_BOOKKEEPING = ["iteration", "step", "stored_steps", "train_episodes", "eval_episodes"]
-_BOOKKEEPING += ["eval_steps_per_second"]
+MAX_ILLUSTRATED_GROUPS = 4
 
 
 def render(results: "Results") -> str:
@@ -37,6 +38,12 @@ def render(results: "Results") -> str:
         {
             "panel": panel,
             "returns": _drawings(map(panel.chart, panel.returns)),
+            "stages": _drawings(panel.stage_charts()),
+            "pictures": [
+                (group.runs[0], picture)
+                for group in panel.staged[:MAX_ILLUSTRATED_GROUPS]
+                for picture in read_pictures(RunFolder(group.runs[0]).picture_dir)
+            ],
             "others": _drawings(map(panel.chart, _other_measures(panel))),
             "bindings": differing([group.config for group in panel.groups]),
             "verdicts": [verdicts[group] for group in panel.groups if group in verdicts],
@@ -62,7 +69,7 @@ def _drawings(found: Iterable[charts.Chart | None]) -> list[Drawing]:
 def _other_measures(panel: charts.Panel) -> list[str]:
     """The usual ones first, and then the agents' own."""
     logged = (name for group in panel.shown for run in group.runs for name in run.columns)
-    skipped = (*_BOOKKEEPING, *MEASURES, charts.EPISODES)
+    skipped = (*charts.BOOKKEEPING, *MEASURES, charts.EPISODES)
     return [name for name in dict.fromkeys([*charts.TITLES, *logged]) if name not in skipped]
 
 
