@@ -49,6 +49,21 @@ SHORT = {
     "MuZero.unroll_steps": 2,
     "MuZero.td_steps": 3,
     "PUCT.simulations": 2,
+    "Practice.min_replay_history": 112,
+    "Practice.batch_size": 2,
+    "MACE.epsilon": (0.5, 0.2),
+    "MACE.base_probability": (0.3, 0),
+    "Collect.episodes": 4,
+    "Collect.min_steps": 0,
+    "VAE.updates": 4,
+    "VAE.batch_size": 2,
+    "MDNRNN.updates": 4,
+    "MDNRNN.batch_size": 2,
+    "MDNRNN.sequence_length": 8,
+    "Evolve.generations": 2,
+    "Evolve.population": 4,
+    "Evolve.rollouts": 1,
+    "Evolve.selection_rollouts": 2,
 }
 
 # Shrunken configs, with changes, that between them use every part.
@@ -68,6 +83,11 @@ HOSTS = [
     ("sac.gin", []),
     ("ppo.gin", []),
     ("drq_breakout.gin", []),
+    ("mace.gin", []),
+    ("cacla.gin", []),
+    ("gait_q.gin", []),
+    ("mario_recipe.gin", []),
+    ("world_model.gin", []),
     ("drq_breakout.gin", ["DQN.network = @ImpalaNetwork()", "ImpalaNetwork.channels = (2, 2)"]),
 ]
 
@@ -106,6 +126,33 @@ CHANGES = {
     "NatureNetwork.contrast": [4.0],
     "Munchausen.clip_value_min": [-0.001],
     "Huber.delta": [0.01],
+    "Atari.screen_size": [64],
+    "Gym.stack_padding": [
+        "first",
+        "Gym.stack_size = 2",
+        "MLP.min_vals = None",
+        "MLP.max_vals = None",
+    ],
+    "Terrain.stack_size": [2, "Practice.network = @MLP()"],
+    "Terrain.stack_padding": ["first", "Terrain.stack_size = 2", "Practice.network = @MLP()"],
+    "Terrain.num_heights": [20, "Practice.network = @MLP()"],
+    "TerrainNetwork.convolutions": [((3, 3),)],
+    "MACE.epsilon": [(0.4, 0.1)],
+    "MACE.temperature": [(0.01, 0.01)],
+    "Pixels.crop": [(0.1, 0.9)],
+    "Pixels.colour": [True, "Atari.colour = True"],
+    "Pixels.clip_rewards": [True, "Atari.game = 'MsPacman'"],
+    "TakeCover.skill": [5],
+    "VAE.channels": [(2, 2, 2, 3)],
+    "VAE.kl_floor": [0.0],
+    "MDNRNN.predicts_end": [False, "Evolve.arena = @RealPlay()"],
+    "Dream.starts": [1],
+    **{f"{name}.epsilon": [(0.5, 0.1)] for name in ("CACLA", "GaitQ")},
+    **{f"{name}.base_probability": [(0.2, 0.2)] for name in ("CACLA", "MACE")},
+    **{
+        f"{name}.final_learning_rate": [1e-5, f"{name}.anneal_steps = 50"]
+        for name in ("Adam", "RMSProp", "SGD")
+    },
     **{f"{name}.anneal_steps": [50] for name in ("Adam", "RMSProp", "SGD")},
     **{
         f"{name}.decay_steps": [5, f"{name}.decay_rate = 0.5"]
@@ -114,6 +161,14 @@ CHANGES = {
 }
 # These are not meant to change results, or have tests of their own.
 EXEMPT = ("checkpoint_seconds", "mirror_dir", "keep_replay", "init_from", "threads")
+# These are refused or noted where they differ from the host's values.
+EXEMPT += (
+    "TerrainNetwork.num_heights",
+    "Terrain.clip_rewards",
+    "WorldModel.clipped_actions",
+    "TakeCover.stack",
+    "TakeCover.clip",
+)
 
 
 def kill_and_resume(name, root):
@@ -121,8 +176,9 @@ def kill_and_resume(name, root):
     bindings = [f"{key} = {value}" for key, value in SHORT.items() if key in values]
     unbroken, killed = root / "unbroken", root / "killed"
     ginrl.train(unbroken, name, bindings, progress=Progress())
-    assert rows(unbroken / "iterations.csv")[-1]["loss"], "no update was made"
-    assert train_until_killed(killed, [name], bindings, "training", 200) == -signal.SIGKILL
+    assert any(row["loss"] for row in rows(unbroken / "iterations.csv")), "no update was made"
+    moment = ("stages", 18) if "Evolve.generations" in values else ("training", 200)
+    assert train_until_killed(killed, [name], bindings, *moment) == -signal.SIGKILL
     ginrl.train(killed, progress=Progress())
     assert_same_results(unbroken, killed)
 
@@ -158,7 +214,8 @@ def effects(is_wanted):
         resolved, references = resolve(read([SHRUNKEN / config], host)).config, {}
         for name, value in resolved.values.items():
             owner, _, parameter = name.rpartition(".")
-            if name in tried or parameter in EXEMPT or isinstance(value, Reference):
+            is_exempt = parameter in EXEMPT or name.startswith(EXEMPT) or "/" in owner
+            if name in tried or is_exempt or isinstance(value, Reference):
                 continue
             if not is_wanted(name):
                 continue
@@ -185,9 +242,14 @@ def main():
         return any(word in name for word in options.words or [""])
 
     for name in filter(is_wanted, shipped_configs() if options.only != "bindings" else ()):
-        with tempfile.TemporaryDirectory() as root:
-            kill_and_resume(name, Path(root))
-        print(f"{name}: killed, and resumed exactly.", flush=True)
+        try:
+            with tempfile.TemporaryDirectory() as root:
+                kill_and_resume(name, Path(root))
+            print(f"{name}: killed, and resumed exactly.", flush=True)
+        except ginrl.Refused as refusal:
+            if "pip install" not in str(refusal):
+                raise
+            print(f"{name}: skipped, since {refusal.problems[0].cause}", flush=True)
     for name, has_effect in effects(is_wanted) if options.only != "kills" else ():
         print(f"{name}: {'changes the run' if has_effect else 'CHANGES NOTHING'}.", flush=True)
         dead += [name] * (not has_effect)

@@ -1,6 +1,6 @@
 """Measures peak memory and disk while training with a ring that is full and has wrapped.
 
-`pong` plays all of its 1,050,000 steps. The other cases fill the ring directly, with 1,000 frames
+`pong` plays all of its 1,050,000 steps. The other cases fill the ring directly, with 1,000 steps
 of random play over and over, or with noise. A run that passes the cap is killed.
 """
 
@@ -38,6 +38,14 @@ def cases():
             steps = 2048 if "ppo" in name else 16 if "100k" in name else 48
             bindings = ("Atari.game = 'MsPacman'", *short[1:], f"Runner.training_steps = {steps}")
             yield name, Job("ginrl", steps, steps, (name,), bindings, fill="MsPacman")
+    for name in (
+        "mario/ddqn.gin",
+        "mario/ddqn_atari.gin",
+        "terrain/mace.gin",
+        "terrain/cacla.gin",
+        "terrain/q.gin",
+    ):
+        yield name, Job("ginrl", 1200, 2400, (name,), short, fill="own")
 
 
 def enforce_cap():
@@ -59,7 +67,11 @@ def main():
     for name, job in cases():
         if wanted and name not in wanted:
             continue
-        check = ginrl.check(job.files, job.bindings)
+        try:
+            check = ginrl.check(job.files, job.bindings)
+        except ginrl.Refused as refusal:
+            print(f"| {name} | {refusal.problems[0].cause} |")
+            continue
         with tempfile.TemporaryDirectory() as folder:
             result = measure(Job(**vars(job) | {"folder": folder}))
             disk = sum(path.stat().st_size for path in Path(folder).rglob("*.seg"))

@@ -26,7 +26,7 @@ class Job:
     files: tuple = ()
     bindings: tuple = ()  # For ginrl and Dopamine.
     task: str = ""  # For Stable-Baselines3 and SBX.
-    fill: str = ""  # For ginrl: a game, or "noise", whose frames fill the replay first.
+    fill: str = ""  # For ginrl, what fills the replay first: a game, "noise", or "own".
     folder: str = ""
     launched: float = 0.0
 
@@ -100,13 +100,34 @@ def fill(store, source, steps):
         store.add(frames[step % len(frames)], 0, 0, ends, no, None)
 
 
+def fill_by_replaying(loop, steps):
+    """Shows the agent about 1,000 steps of its own first play over and over, with no updates."""
+    import copy
+    import itertools
+
+    from ginrl.envs.player import observations, play
+
+    agent, state, players = copy.copy(loop._agent), loop.agent_state, loop.training._players
+    vars(agent)["warm_up_steps"], played = steps, []
+    for _ in range(1000 // len(players)):
+        observation = observations(players)
+        played.append(play(players, observation, agent.act(state, observation), agent.task)[0])
+    for step in itertools.islice(itertools.cycle(played), steps // len(players)):
+        if hasattr(state, "experience"):  # Acting is what says which steps explored.
+            agent.act(state, step.observation)
+        agent.observe(state, step)
+
+
 def fill_replays_with(source):
     """Starts each new run with a ring that is full, and has wrapped."""
     from ginrl.experiment.loop import Loop
 
     def run_full(loop, run=Loop.run):
-        for store in loop.stores:
-            fill(store, source, int(1.05 * store.capacity))
+        if source == "own":
+            fill_by_replaying(loop, int(1.05 * loop.stores[0].capacity))
+        else:
+            for store in loop.stores:
+                fill(store, source, int(1.05 * store.capacity))
         return run(loop)
 
     Loop.run = run_full

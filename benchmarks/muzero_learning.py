@@ -1,6 +1,6 @@
 """Trains a shipped MuZero config until an evaluation reaches a mean return, and times it.
 
-    python benchmarks/muzero_learning.py cartpole --mark 400 --seeds 1 2 3
+    python -m benchmarks.muzero_learning cartpole --mark 400 --seeds 1 2 3
 
 With --keep, `ginrl play` can then score a board game's agent on fresh games.
 """
@@ -12,21 +12,15 @@ import time
 from pathlib import Path
 
 import ginrl
-from ginrl.experiment.progress import Progress
+from benchmarks.learning import Reached, Watcher
 
 
-class Reached(Exception):
-    pass
-
-
-class Watch(Progress):
-    """Prints each iteration, and stops the run at the mark."""
+class Watch(Watcher):
+    """Also prints each iteration."""
 
     def __init__(self, mark: float) -> None:
-        self._mark, self._wall, self._cpu = mark, time.monotonic(), time.process_time()
-
-    def say(self, text: str) -> None:
-        pass
+        super().__init__(mark)
+        self._wall, self._cpu = time.monotonic(), time.process_time()
 
     def iteration(self, row: dict) -> None:
         wall, cpu = time.monotonic() - self._wall, time.process_time() - self._cpu
@@ -35,8 +29,7 @@ class Watch(Progress):
             f"loss {row['loss'] or 0:6.2f}  {wall:4.0f} s, {cpu:4.0f} s of CPU",
             flush=True,
         )
-        if row["eval_return"] >= self._mark:
-            raise Reached
+        super().iteration(row)
 
 
 def main() -> None:

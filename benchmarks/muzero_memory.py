@@ -1,29 +1,27 @@
 """The peak RAM of MuZero on Atari, with a filled replay and real updates. Linux and macOS.
 
-    python benchmarks/muzero_memory.py breakout --steps 500000 --updates 200
-    python benchmarks/muzero_memory.py atari --steps 1000 --updates 1
+    python -m benchmarks.muzero_memory breakout --steps 500000 --updates 200
+    python -m benchmarks.muzero_memory atari --steps 1000 --updates 1
 
 Random play fills the replay, since searching for every step would take hours. The last steps are
 searched as in training.
 """
 
 import argparse
-import resource
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.metered import peak_bytes
 from ginrl import units
 from ginrl.envs.player import Player, observations, play
 from ginrl.experiment.launch import prepare
 
 
 def report(text: str) -> None:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak *= 1 if sys.platform == "darwin" else 1024
+    peak = peak_bytes()
     print(f"{text}: peak RAM {units.size(peak)}, {time.process_time():,.0f} s of CPU", flush=True)
 
 

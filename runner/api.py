@@ -4,14 +4,13 @@ JAX, pandas and Matplotlib are slow to import, so each waits for the first call 
 """
 
 import contextlib
-import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from ginrl.config.read import PathLike
-from ginrl.errors import Problem, Refused
+from ginrl.errors import Problem, Refused, require_whole
 from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.progress import Progress, default_progress
 from ginrl.results.outputs import output_path
@@ -139,7 +138,7 @@ def evaluate(
     """
     from ginrl.results.video import FORMATS, Clip
 
-    _require_whole("episodes", episodes, least=1)
+    require_whole("episodes", episodes, least=1)
     clip = None
     if video is not None:
         clip = Clip(output_path(video, FORMATS), video_start, video_seconds, video_width)
@@ -186,14 +185,8 @@ def _conclude(folder: RunFolder, progress: Progress) -> "Run":
     return run
 
 
-def _require_whole(name: str, value: int, *, least: int) -> None:
-    if not isinstance(value, numbers.Integral) or value < least:
-        fix = f"use a whole number, {least} or more."
-        raise Refused(Problem(f"{name} = {value!r}", "the value is out of range.", fix))
-
-
 def _trained(run: PathLike, weights: str = "last", seed: int = 0) -> "Trained":
-    _require_whole("seed", seed, least=0)
+    require_whole("seed", seed, least=0)
     if weights not in ("last", "best"):
         raise Refused(
             Problem(f"weights = {weights!r}", "none are so called.", "use 'last' or 'best'.")

@@ -1,6 +1,7 @@
 """The ways a command can stop, and the wording of their messages."""
 
 import difflib
+import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,13 @@ class Damaged(Exception):
 
     def __str__(self) -> str:
         return f"{self.path} {self.cause}"
+
+
+def require_whole(name: str, value: object, *, least: int) -> None:
+    """Raises Refused unless the argument or flag called `name` is a count."""
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        fix = f"use a whole number, {least} or more."
+        raise Refused(Problem(f"{name} = {value!r}", "the value is out of range.", fix))
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

@@ -1,4 +1,5 @@
 import runpy
+import subprocess
 import sys
 
 import pytest
@@ -68,3 +69,23 @@ def test_the_replay_works_alone(capsys):
 @pytest.mark.parametrize(("name", "most"), [("random_actions.py", 10), ("log_cosh_loss.py", 20)])
 def test_a_small_idea_takes_few_lines(name, most):
     assert len((EXAMPLES / name).read_text().splitlines()) <= most
+
+
+@pytest.mark.slow
+def test_a_users_part_hides_one_of_ours_except_from_shipped_files(tmp_path):
+    """In a process of its own, since gin never forgets a name."""
+    (tmp_path / "mine.py").write_text(
+        "import ginrl, ginrl.agents\n"
+        "@ginrl.configurable\n"
+        "class MLP(ginrl.agents.Network):\n"
+        "    def encode(self, x):\n"
+        "        return x\n"
+    )
+    code = """
+import ginrl, mine
+for bindings, module in (([], "ginrl.agents.networks"), (["DQN.network = @MLP()"], "mine")):
+    short = ["Runner.num_iterations=1", "Runner.training_steps=5", "Runner.evaluation_steps=0"]
+    run = ginrl.train(module + ".run", "classic/dqn_cartpole.gin", short + bindings)
+    assert type(ginrl.load_agent(run).network).__module__ == module
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import ginrl
-from ginrl.errors import Problem, Refused
+from ginrl.errors import Problem, Refused, require_whole
 from ginrl.experiment.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -41,9 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.games is not None and arguments.games < 1:
-        place = f"--games {arguments.games}"
-        raise Refused(Problem(place, "the value is out of range.", "use 1 or more."))
+    if arguments.games is not None:
+        require_whole("--games", arguments.games, least=1)
     game = _game_of(RunFolder(arguments.run_dir))
     policy = ginrl.load_policy(arguments.run_dir, weights=arguments.weights, seed=arguments.seed)
     if arguments.against == "me":

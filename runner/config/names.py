@@ -10,8 +10,12 @@ from ginrl.errors import closest
 
 
 def find(selector: str) -> Entry:
-    """Returns the configurable called `selector`, or raises Invalid."""
+    """Returns the configurable called `selector`, or raises Invalid.
+
+    A user's own hides one of ours, so that a release can add a name without breaking programs.
+    """
     matches = registry.matching(selector)
+    matches = [entry for entry in matches if not entry.built_in] or matches
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -23,6 +27,13 @@ def find(selector: str) -> Entry:
         f"nothing is called {selector}.",
         f"did you mean {match}?" if match else "if it is your own, import its module first.",
     )
+
+
+def ours(selector: str) -> str:
+    """Returns a selector that means our configurable of this name, even if a user's hides it."""
+    matches = registry.matching(selector)
+    hidden = [entry.name for entry in matches if entry.built_in and len(matches) > 1]
+    return hidden[0] if hidden else selector
 
 
 def find_owner(selector: str, parameter: str) -> Entry:

@@ -3,14 +3,14 @@
 import functools
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ginrl.config import shipped
 from ginrl.config.dopamine import includes
 from ginrl.config.dopamine.names import speaks_dopamine
 from ginrl.config.parse import Include, parse, parse_flag
-from ginrl.config.statements import Statement
+from ginrl.config.statements import Binding, Statement
 from ginrl.errors import Problem, closest
 
 MAX_BYTES = 1_000_000  # Over all files, counting a file each time it is included.
@@ -76,7 +76,7 @@ class _Reader:
         else:
             inside = path.is_relative_to(shipped.ROOT)
             label = f"configs/{path.relative_to(shipped.ROOT).as_posix()}" if inside else path
-            self.take(_parsed(text, str(label)), (*chain, path))
+            self.take(_parsed(text, str(label), inside), (*chain, path))
 
     def _text(self, path: Path, chain: tuple[Path, ...]) -> str:
         if any(path.samefile(including) for including in chain):
@@ -105,8 +105,9 @@ class _Reader:
 
 
 @functools.lru_cache(maxsize=64)  # A sweep reads the same files for each of its settings.
-def _parsed(text: str, label: str) -> tuple[Statement | Include | Problem, ...]:
-    return tuple(parse(text, lambda line: f"{label}:{line}"))
+def _parsed(text: str, label: str, is_shipped: bool) -> tuple[Statement | Include | Problem, ...]:
+    items = parse(text, lambda line: f"{label}:{line}")
+    return tuple(replace(x, shipped=is_shipped) if isinstance(x, Binding) else x for x in items)
 
 
 class _Unreadable(Exception):

@@ -5,7 +5,7 @@ import inspect
 import sys
 import traceback
 import typing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +87,15 @@ def run_import(statement: Import) -> Problem | None:
     return None
 
 
+def _with_our_names(binding: Binding) -> Binding:
+    def rename(leaf: Any) -> Any:
+        is_reference = isinstance(leaf, Reference)
+        return replace(leaf, selector=names.ours(leaf.selector)) if is_reference else leaf
+
+    selector, value = names.ours(binding.selector), map_leaves(rename, binding.value)
+    return replace(binding, selector=selector, value=value)
+
+
 class _Resolver:
     def __init__(self) -> None:
         self.result = Resolution(Config({}, {}))
@@ -95,7 +104,7 @@ class _Resolver:
         self._defaults: dict[str, dict[str, Any]] = {}
 
     def accept(self, bindings: list[Binding]) -> None:
-        for binding in bindings:
+        for binding in (_with_our_names(each) if each.shipped else each for each in bindings):
             try:
                 entry = names.find_owner(binding.selector, binding.parameter)
                 self._table[binding.scope, entry.selector, binding.parameter] = binding

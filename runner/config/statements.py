@@ -35,6 +35,7 @@ class Binding:
     value: Any
     origin: str  # A file and line, or a flag.
     scope: str = ""
+    shipped: bool = False  # It is in one of our own files.
 
     @property
     def name(self) -> str:

@@ -28,7 +28,7 @@ BYTES_PER_SECOND = 25e9
 CALL_SECONDS = 30e-6
 
 PLAY_MARGIN = 2.0  # Good play reaches busier screens than random play, and they compress less.
-RANDOM_PLAY_MARGIN = 1.25  # Where random play is all that is stored.
+RANDOM_PLAY_MARGIN = 1.5  # Where random play is all that is stored.
 SAMPLE_STEPS = 256
 SAMPLE_SECONDS = 0.5
 _LOG_BYTES_PER_STEP = 1

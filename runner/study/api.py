@@ -4,11 +4,10 @@ import contextlib
 import math
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from ginrl.api import Bindings, Files, listed
 from ginrl.config.read import PathLike
-from ginrl.errors import Failed, Interrupted, Problem, Refused
+from ginrl.errors import Failed, Interrupted, Problem, Refused, require_whole
 from ginrl.experiment.interrupts import deferred_signals
 from ginrl.study import board, summary
 from ginrl.study.axes import Over, check_count, read_axes
@@ -51,9 +50,9 @@ def sweep(
         Failed: once the others have finished, if any run failed.
         Interrupted: a KeyboardInterrupt, after every run has saved on Ctrl-C or SIGTERM.
     """
-    _check_number("--seeds", seeds, least=1)
-    _check_number("--max_parallel", 1 if max_parallel is None else max_parallel, least=1)
-    _check_number("--runs_per_gpu", runs_per_gpu or 0, least=0)
+    require_whole("--seeds", seeds, least=1)
+    require_whole("--max_parallel", 1 if max_parallel is None else max_parallel, least=1)
+    require_whole("--runs_per_gpu", runs_per_gpu or 0, least=0)
     axes, folder = read_axes(over), SweepFolder(base_dir)
     check_count(seeds * math.prod(len(axis.values) for axis in axes))
     folder.check()
@@ -123,9 +122,3 @@ def _follow(folder: SweepFolder, pending: dict[str, Run], executor: Executor) ->
         if run.state is State.FINISHED:
             run.step = run.total_steps
         folder.forget_report(pending.pop(run.name).name)
-
-
-def _check_number(flag: str, value: Any, least: int) -> None:
-    if not isinstance(value, int) or value < least:
-        cause, fix = "this takes a count.", f"give a whole number, {least} or more."
-        raise Refused(Problem(f"{flag} {value}", cause, fix))
