@@ -134,7 +134,11 @@ class VisionTrainer:
         error, divergence = outputs
         floor = self.settings.kl_floor * self.settings.latent_size
         loss = (error + jnp.maximum(divergence, floor)).mean()
-        return loss, {"loss": loss, "reconstruction_loss": error.mean(), "kl": divergence.mean()}
+        return loss, {
+            "loss": loss,
+            "reconstruction_loss": error.mean(),
+            "divergence": divergence.mean(),
+        }
 
     @compiled(donate="learner", learns=True)
     def update(

@@ -17,6 +17,7 @@ from ginrl.experiment.checkpoints import Checkpoints
 from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.plan import Experiment, plan, saved_resolution
 from ginrl.experiment.stages import StagedAgent, States
+from ginrl.results.pictures import picture_files
 
 
 @dataclass(frozen=True)
@@ -27,21 +28,20 @@ class Stages:
     agent: StagedAgent
     names: list[str]
 
-    def take(self, folder: RunFolder) -> tuple[States, dict[str, list[Path]]]:
-        """Returns their states and pictures, with their files now in `folder`. Raises Damaged."""
+    def take(self, folder: RunFolder) -> States:
+        """Returns their states, with their files and pictures now in `folder`. Raises Damaged."""
         checkpoint = self.source.checkpoints()[0]
         for name in archive.referred_files(checkpoint):
             if not name.startswith(folder.checkpoint_dir.name):
                 _share(self.source.path / name, folder.path / name)
+        for path in picture_files(self.source.picture_dir, stages=len(self.names)):
+            _share(path, folder.picture_dir / path.name)
         blank = self.agent.start(np.random.default_rng(0), folder.replay_dir)
-        saved = Checkpoints(folder).load(checkpoint, {"agent": blank, "pictures": {}})
-        for name in saved["agent"].keys() - self.names:
-            for store in snapshot.stores_in(saved["agent"].pop(name)):
+        states = Checkpoints(folder).load(checkpoint, {"agent": blank})["agent"]
+        for name in states.keys() - self.names:
+            for store in snapshot.stores_in(states.pop(name)):
                 store.close()
-        for name in saved["pictures"].keys() - self.names:
-            for path in saved["pictures"].pop(name):
-                path.unlink()
-        return saved["agent"], saved["pictures"]
+        return states
 
 
 def inheritance(experiment: Experiment, weight_shapes: Any) -> Weights | Stages | None:

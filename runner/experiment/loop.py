@@ -117,7 +117,6 @@ class Loop:
         self.agent_state, self.position, self._best = (
             state[k] for k in ("agent", "position", "best")
         )
-        self.training.saved = {name: state[name] for name in self.training.saved}
 
     def inherit(self, inheritance: Weights | Stages) -> None:
         """Starts from another run's weights, or goes on after its first stages."""
@@ -125,8 +124,7 @@ class Loop:
             assert isinstance(self._agent, Agent)
             self._agent.adopt(self.agent_state, inheritance)
             return
-        states, self.training.saved["pictures"] = inheritance.take(self._folder)
-        self.agent_state.update(states)
+        self.agent_state.update(inheritance.take(self._folder))
         while (stage := self._span.stage) and stage.name in inheritance.names:
             self.position.step = self._span.end
             self.position.iteration += 1

@@ -9,6 +9,7 @@ from ginrl import files
 from ginrl.errors import Failed
 from ginrl.experiment.checkpoints import Checkpoints
 from ginrl.experiment.folder import RunFolder
+from ginrl.results.pictures import picture_files
 
 SHARE_OF_TIME = 0.1  # Copies are spaced so that they take at most this much of the run.
 
@@ -54,7 +55,7 @@ def _synchronise(source: RunFolder, target: RunFolder) -> None:
     def copy_of(path: Path) -> Path:
         return target.path / path.relative_to(source.path)
 
-    stored = Checkpoints(source).needed()
+    stored = [*picture_files(source.picture_dir), *Checkpoints(source).needed()]
     if source.record()["replay_deleted"]:
         stored = [path for path in stored if not path.is_relative_to(source.replay_dir)]
     # Stored files never change, but a mount may lose one that it seemed to have taken.

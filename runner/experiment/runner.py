@@ -102,6 +102,10 @@ class Runner:
                 f"set it to {-(-self.training_steps // count) * count}." if count > 1 else "",
             )
         else:
+            names = [stage.name for stage in self.stages if stage.steps > 0]
+            cause = "it needs stages with different names, each of one step or more."
+            is_sound = 0 < len(set(names)) == len(self.stages)
+            yield Rule("Runner.agent", is_sound, cause, "check its bindings, and its `stages`.")
             for name in ("num_iterations", "training_steps"):
                 yield Unused(f"Runner.{name}", "this agent's stages set the run's length")
         if not self.evaluation_steps:

@@ -82,7 +82,7 @@ class Stage:
     @property
     def iteration_ends(self) -> list[int]:
         """The steps that are done after each of its iterations."""
-        period = self.iteration_steps or -(-self.steps // ITERATIONS)
+        period = self.iteration_steps or max(1, -(-self.steps // ITERATIONS))
         return [*range(period, self.steps, period), self.steps]
 
 

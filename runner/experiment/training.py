@@ -3,7 +3,6 @@
 import contextlib
 import enum
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -66,7 +65,7 @@ class Staging:
         self._experiment, self._folder = experiment, folder
         self._open = contextlib.ExitStack()
         self._sitting: tuple[Iterator[Advance], Workshop] | None = None
-        self.saved: dict[str, dict[str, list[Path]]] = {"pictures": {}}  # By stage.
+        self.saved: dict[str, Any] = {}
 
     def advance(self, state: States, span: Span, step: int) -> Advance:
         assert span.stage
@@ -93,7 +92,7 @@ class Staging:
 
     def _draw(self, stage: Stage, state: States, workshop: Workshop) -> None:
         pictures = stage.pictures(state, workshop) if stage.pictures else {}
-        self.saved["pictures"][stage.name] = [
-            save_picture(self._folder.picture_dir, name, pixels)
-            for name, pixels in pictures.items()
-        ]
+        for name, pixels in pictures.items():
+            save_picture(
+                self._folder.picture_dir, self._experiment.runner.stages.index(stage), name, pixels
+            )

@@ -48,6 +48,10 @@ def test_each_stage_has_its_own_progress_rows_and_charts(tmp_path, capsys):
     )
 
 
+def test_an_empty_stage_is_refused():
+    assert "each of one step or more" in refusal("GuessAndRefine.guesses = 0", files=[CONFIG])
+
+
 @pytest.mark.slow
 def test_workers_change_no_result(tmp_path):
     train(tmp_path / "one")
@@ -95,8 +99,8 @@ def test_a_sweep_knows_when_a_staged_run_is_finished(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="links need privileges there")
 def test_pictures_stay_in_their_folder_and_links_are_not_shown(tmp_path):
-    path = save_picture(tmp_path / "pictures", "../A <b>", np.zeros((2, 2, 3), np.uint8))
-    assert path == tmp_path / "pictures" / "a_b.png"
+    path = save_picture(tmp_path / "pictures", 2, "../A <b>", np.zeros((2, 2, 3), np.uint8))
+    assert path == tmp_path / "pictures" / "2_a_b.png"
     (tmp_path / "private.txt").write_text("private")
-    (tmp_path / "pictures" / "link.png").symlink_to(tmp_path / "private.txt")
+    (tmp_path / "pictures" / "0_link.png").symlink_to(tmp_path / "private.txt")
     assert [picture.caption for picture in read_pictures(tmp_path / "pictures")] == ["A b"]

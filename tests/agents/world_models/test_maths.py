@@ -87,7 +87,7 @@ def test_the_kl_floor_is_on_each_frames_total_and_pixel_errors_are_summed():
     narrow = stats.norm(0, 0.5).expect(
         lambda z: stats.norm(0, 0.5).logpdf(z) - stats.norm.logpdf(z)
     )
-    assert narrow < 0.5 and metrics["kl"] == pytest.approx(narrow + 4.5 / 2)
+    assert narrow < 0.5 and metrics["divergence"] == pytest.approx(narrow + 4.5 / 2)
     assert metrics["reconstruction_loss"] == pytest.approx(64 * 64 * 3 / 4)
     assert loss - 64 * 64 * 3 / 4 == pytest.approx((1 + narrow + 4.5) / 2, abs=2e-3)
 

@@ -85,6 +85,7 @@ def test_it_learns_in_its_dream_and_a_new_run_reuses_the_first_stages(tmp_path):
     second = ginrl.train(tmp_path / "second", [], bindings, progress=said)
     assert "collect, vae, encode, memory." in said.text
     assert second.frame.stage.tolist() == [4] and second.frame.selection_return.notna().all()
+    assert len(list((second / "pictures").iterdir())) == 2
     weights = [ginrl.load_agent(each).weights(ginrl.load_state(each)) for each in (run, second)]
     jax.tree.map(np.testing.assert_array_equal, weights[0]["memory"], weights[1]["memory"])
 
