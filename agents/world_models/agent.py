@@ -121,14 +121,14 @@ class WorldModel(StagedAgent):
         networks = {name: state[name].learner.params for name in ("vae", "memory")}
         return {**networks, "controller": state["controller"].best}
 
-    def actor(self, weights: Weights, rng: np.random.Generator) -> Actor:
+    def stateful_policy(self, weights: Weights, rng: np.random.Generator) -> Actor:
         return self._driver.actor(weights, rng)
 
     def policy(
         self, weights: Weights, observation: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """Acts as at an episode's start. `actor` remembers."""
-        return self.actor(weights, rng)(observation, np.ones(len(observation), bool))
+        """Acts as at an episode's start. `stateful_policy` remembers."""
+        return self.stateful_policy(weights, rng)(observation, np.ones(len(observation), bool))
 
     def gauges(self, state: States) -> Metrics:
         played = state["collect"]
@@ -185,13 +185,8 @@ class WorldModel(StagedAgent):
 
     def workload(self, state: States) -> Iterator[Work]:
         total = sum(stage.steps for stage in self.stages())
-        weights, seed, memory, evolve = (
-            self.weights(state),
-            np.uint32(0),
-            self.memory,
-            self.controller,
-        )
-        driver, limit = self._driver, self.task.time_limit
+        weights, seed, limit = self.weights(state), np.uint32(0), self.task.time_limit
+        driver, memory, evolve = self._driver, self.memory, self.controller
 
         def frames(count: int) -> np.ndarray:
             return self.task.blank_observations(count)[:, 0]
@@ -248,7 +243,8 @@ class WorldModel(StagedAgent):
 
     def _clip(self, state: States, workshop: Workshop) -> dict[str, np.ndarray]:
         weights, rng, real = self.weights(state), np.random.default_rng(0), []
-        player, actor = Player(workshop.environment, self.task, rng), self.actor(weights, rng)
+        player = Player(workshop.environment, self.task, rng)
+        actor = self.stateful_policy(weights, rng)
         with contextlib.closing(player.simulator):
             for _ in range(CLIP_STEPS):
                 real.append(player.observation[-1])

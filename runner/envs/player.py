@@ -84,7 +84,7 @@ class Player:
         self._begin(int(rng.integers(2**31)))
 
     def follow(self, actor: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Outcome:
-        """Takes the action that an agent's actor chooses."""
+        """Takes the action that an agent's `stateful_policy` chooses."""
         actions = actor(self.observation[None], np.array([self.is_starting]))
         return self.step(checked(actions, 1, self._task)[0])
 

@@ -61,7 +61,7 @@ class BaseAgent(abc.ABC, Generic[State]):
     ) -> np.ndarray:
         """Returns evaluation actions [B, ...] for any number of stacks [B, S, ...]."""
 
-    def actor(self, weights: Weights, rng: np.random.Generator) -> Actor:
+    def stateful_policy(self, weights: Weights, rng: np.random.Generator) -> Actor:
         """Returns what plays one batch of games. Override it to remember through an episode."""
         return lambda observation, first: self.policy(weights, observation, rng)
 

@@ -59,7 +59,7 @@ class Evaluation:
         task = self._agent.task
         halves = task.is_image and len(players) > 1
         teams = collections.deque(
-            (team, self._agent.actor(weights, self._rng))
+            (team, self._agent.stateful_policy(weights, self._rng))
             for team in ([players[::2], players[1::2]] if halves else [players])
         )
         playing, started = set(players), len(players)

@@ -85,14 +85,12 @@ class Staging:
     def _begin(self, stage: Stage, state: States, done: int) -> tuple[Iterator[Advance], Workshop]:
         environment, runner = self._experiment.environment, self._experiment.runner
         workers = Workers(environment, self._experiment.task, runner.threads or 1)
-        workshop = Workshop(
-            environment, self._open.enter_context(contextlib.closing(workers)), done
-        )
+        self._open.callback(workers.close)
+        workshop = Workshop(environment, workers, done)
         return self._open.enter_context(contextlib.closing(stage.work(state, workshop))), workshop
 
     def _draw(self, stage: Stage, state: States, workshop: Workshop) -> None:
         pictures = stage.pictures(state, workshop) if stage.pictures else {}
+        number = self._experiment.runner.stages.index(stage)
         for name, pixels in pictures.items():
-            save_picture(
-                self._folder.picture_dir, self._experiment.runner.stages.index(stage), name, pixels
-            )
+            save_picture(self._folder.picture_dir, number, name, pixels)

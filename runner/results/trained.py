@@ -91,7 +91,7 @@ class Trained:
         stack = (task.stack_size, *task.observation_shape)
         single = (stack, task.observation_shape) if task.stack_size == 1 else (stack,)
 
-        actor = functools.cache(lambda batch_size: agent.actor(weights, rng))
+        actor = functools.cache(lambda batch_size: agent.stateful_policy(weights, rng))
 
         def policy(observation: Any, first: Any = False) -> Any:
             """Returns the action for one stack of frames, or the actions for a batch of them."""
