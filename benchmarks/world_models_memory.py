@@ -22,11 +22,11 @@ CONFIG, FULL_EPISODES, UPDATES = "world_models/doom.gin", 10_000, 40
 
 class UntilTheVaeIsTrained(Progress):
     def __init__(self, episodes):
-        self.end, self.rates = episodes + UPDATES, []
+        self.last_step, self.rates = episodes + UPDATES, []
 
     def iteration(self, row):
         self.rates.append(row["train_steps_per_second"])
-        if row["step"] == self.end:
+        if row["step"] == self.last_step:
             raise Reached
 
 
