@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -35,7 +35,7 @@ class Binding:
     value: Any
     origin: str  # A file and line, or a flag.
     scope: str = ""
-    shipped: bool = False  # It is in one of our own files.
+    shipped: bool = field(default=False, kw_only=True)  # It is in one of our own files.
 
     @property
     def name(self) -> str:

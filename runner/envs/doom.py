@@ -56,7 +56,7 @@ class TakeCover(Environment):
 
     @property
     def random_episode_steps(self) -> float:
-        return 240 if self.skill < 5 else 95
+        return 300 if self.skill < 5 else 100
 
     def make(self, seed: int) -> Simulator:
         try:
