@@ -139,6 +139,7 @@ CHANGES = {
     "TerrainNetwork.convolutions": [((3, 3),)],
     "MACE.epsilon": [(0.4, 0.1)],
     "MACE.temperature": [(0.01, 0.01)],
+    "GeometricEpsilon.epsilon_eval": [1.0],
     "Pixels.crop": [(0.1, 0.9)],
     "Pixels.colour": [True, "Atari.colour = True"],
     "Pixels.clip_rewards": [True, "Atari.game = 'MsPacman'"],

@@ -66,7 +66,8 @@ def require_whole(name: str, value: object, *, least: int) -> None:
     """Raises Refused unless the argument or flag called `name` is a count."""
     if not isinstance(value, numbers.Integral) or int(value) < least:
         fix = f"use a whole number, {least} or more."
-        raise Refused(Problem(f"{name} = {value!r}", "the value is out of range.", fix))
+        place = f"{name} {value}" if name.startswith("--") else f"{name} = {value!r}"
+        raise Refused(Problem(place, "the value is out of range.", fix))
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

@@ -15,7 +15,6 @@ import psutil
 
 from ginrl.envs.base import Environment, Task
 from ginrl.envs.player import Player
-from ginrl.experiment import compute
 
 JOBS_AHEAD = 2  # For each worker. Their results wait in memory.
 _ONE_CORE = {"JAX_PLATFORMS": "cpu", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -69,6 +68,8 @@ def _start(environment: Environment, task: Task, parent: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # The run saves first, and then ends us.
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    from ginrl.experiment import compute  # It imports JAX, which a report does without.
+
     compute.set_up(1)
     _player = Player(environment, task, np.random.default_rng(0))
 

@@ -16,7 +16,9 @@ from ginrl.experiment.progress import Progress
 from tests.kills import assert_same_results, train_until_killed
 from tests.support import SHRUNKEN, rows, skipping_absent_packages
 
-CONFIGS = sorted(SHRUNKEN.glob("*.gin"))
+# Two forms of DQN will do here. benchmarks/configs.py kills every shipped one.
+OTHER_DQNS = ("dqn", "dqn_pong", "drq_breakout", "full_rainbow", "iqn")
+CONFIGS = sorted(path for path in SHRUNKEN.glob("*.gin") if path.stem not in OTHER_DQNS)
 
 
 def test_every_shipped_agent_is_listed():

@@ -21,6 +21,7 @@ NO_PROTOCOL = {
     "seed",
     "training_steps",
     "decay_steps",
+    "final_learning_rate",
     "initial_noise",
 }
 NO_PROTOCOL |= {"evaluation_steps", "evaluation_episodes", "epsilon_eval"}

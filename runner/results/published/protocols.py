@@ -60,7 +60,6 @@ _DQN = {
     **_part("NatureNetwork", convolutions=[[32, 8, 4], [64, 4, 2], [64, 3, 1]], padding="SAME"),
     **_part("NatureNetwork", hidden=[512], activation="relu", layer_norm=False),
     **_part("NatureNetwork", initializer="xavier", contrast=None),
-    **_part("Uniform", distinct=False),
     **_part("EpsilonGreedy", epsilon_train=0.01, epsilon_decay_period=250_000),
     **_part("Replay", capacity=1_000_000),
 }
@@ -96,7 +95,7 @@ _MUJOCO_RULES = {
 }
 _SAC = {
     **_part("Runner", agent="@SAC()", init_from=None),
-    **_part("Gym", stack_size=1, clip_rewards=False),
+    **_part("Gym", stack_size=1, stack_padding="zeros", clip_rewards=False),
     **_part("SAC", num_envs=1, gamma=0.99, update_horizon=1, batch_size=256),
     **_part("SAC", min_replay_history=10_000, update_period=1, reward_scale_factor=0.1),
     **_part("SAC", target_smoothing_coefficient=0.005, target_entropy=None, initial_alpha=1.0),
@@ -109,7 +108,10 @@ _SAC = {
 
 
 def _atari(name: str, gin_file: str, changes: dict[str, Any]) -> Protocol:
-    return Protocol(name, f"atari/{gin_file}.gin", 250_000, _ATARI_RULES, _DQN | changes)
+    settings = _DQN | changes
+    if settings["DQN.sampler"] == "@Uniform()":
+        settings["Uniform.distinct"] = False
+    return Protocol(name, f"atari/{gin_file}.gin", 250_000, _ATARI_RULES, settings)
 
 
 PROTOCOLS = {
