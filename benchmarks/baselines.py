@@ -16,13 +16,16 @@ RUNS = {
     "dqn": ("atari/dqn.gin", 5, BREAKOUT),
     "rainbow": ("atari/rainbow.gin", 2, BREAKOUT),
     "iqn": ("atari/iqn.gin", 1, BREAKOUT),
-    **{f"sac-{seed}": ("mujoco/sac.gin", 101, [f"Runner.seed = {seed}"]) for seed in (1, 2, 3)},
+    **{
+        f"sac-{seed}": ("mujoco/sac.gin", 101, [f"Runner.seed = {seed}", "Runner.threads = 1"])
+        for seed in (1, 2, 3)
+    },
 }
 COLUMNS = ["run", "environment", "seed", "step", "train_return", "train_episodes"]
 
 
 def publish(folder):
-    results = ginrl.load(*(folder / name for name in RUNS))
+    results = ginrl.load(*(folder / name for name in RUNS if (folder / name).exists()))
     table = results.frame[COLUMNS].astype({"train_episodes": int})
     table.to_csv(DOCS / "baselines.csv", index=False, float_format="%.2f")
     results.save(DOCS / "images" / "baselines.png", "train_return")
