@@ -16,6 +16,7 @@ class Search:
         self._settings = size, deviation, population
         self._seed = seed
         self._saved: dict[str, dict[str, Any]] = {}
+        self._ranks: list[float] = []  # The weight of each, which `cma` adjusts as it goes.
         self.generation = 0
 
     @property
@@ -44,14 +45,13 @@ class Search:
                 name: {key: value for key, value in vars(part).items() if _is_numeric(value)}
                 for name, part in _parts(self._strategy).items()
             }
-        return {"seed": self._seed, "generation": self.generation, "strategy": self._saved}
+            self._ranks = list(self._strategy.sp.weights)
+        saved = {"strategy": self._saved, "ranks": self._ranks}
+        return {"seed": self._seed, "generation": self.generation, **saved}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._seed, self.generation, self._saved = (
-            state["seed"],
-            state["generation"],
-            state["strategy"],
-        )
+        self._seed, self.generation = state["seed"], state["generation"]
+        self._saved, self._ranks = state["strategy"], state["ranks"]
         vars(self).pop("_strategy", None)
 
     @functools.cached_property
@@ -73,6 +73,7 @@ class Search:
         strategy.ask()  # It finishes setting itself up only then.
         for name, values in self._saved.items():
             vars(_parts(strategy)[name]).update(values)
+        strategy.sp.weights[: len(self._ranks)] = self._ranks
         return strategy
 
 

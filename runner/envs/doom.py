@@ -23,6 +23,8 @@ _BUTTONS = ([1, 0], [0, 0], [0, 1])
 # input, however that comes, and then clears the engine away with its files.
 _JANITOR = """
 import contextlib, glob, os, shutil, signal, sys
+if hasattr(os, "fork") and os.fork():
+    sys.exit()  # As no one's child, it survives the killing of a whole tree of processes.
 for number in (signal.SIGINT, signal.SIGTERM):
     signal.signal(number, signal.SIG_IGN)
 folder, pid, instance = sys.argv[1:]
@@ -84,7 +86,9 @@ class _Engine(Simulator):
         instance = game.get_instance_id()
         (engine,) = (p for p in psutil.Process().children() if instance in _arguments(p))
         command = [sys.executable, "-IS", "-c", _JANITOR, folder, str(engine.pid), instance]
-        self._janitor = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        self._janitor = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        )
         self._screen = game.get_state().screen_buffer
         self.task = Task(
             observation_shape=self._screen.shape,
@@ -110,9 +114,9 @@ class _Engine(Simulator):
         return self._screen
 
     def close(self) -> None:
-        if self._janitor.returncode is None:
+        if self._janitor.stdin and not self._janitor.stdin.closed:
             self._game.close()
-            self._janitor.communicate(b"closed")
+            self._janitor.communicate(b"closed")  # Its output closes when it is done.
 
 
 def _arguments(process: psutil.Process) -> list[str]:

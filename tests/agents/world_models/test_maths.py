@@ -184,7 +184,7 @@ def test_outputs_become_the_papers_actions():
     assert Controls(CAR, (2,)).command(outputs).tolist() == [[-0.5, 0.25, 0], [0.5, 0.75, 0.5]]
 
 
-@pytest.mark.parametrize("size", [5, 320])  # The larger one updates its covariance lazily.
+@pytest.mark.parametrize("size", [5, 20, 320])  # The larger one updates its covariance lazily.
 def test_a_search_that_is_saved_at_every_turn_climbs_like_an_unbroken_one(size):
     def reloaded(search):
         saved = snapshot.capture(search, Path())
@@ -197,5 +197,6 @@ def test_a_search_that_is_saved_at_every_turn_climbs_like_an_unbroken_one(size):
         for search in (unbroken, broken):
             search.tell(-np.square(search.ask() - 1).sum(axis=1))
         broken = reloaded(broken)
+        assert broken.deviation == unbroken.deviation
     assert broken.mean.tolist() == unbroken.mean.tolist()
     assert np.square(broken.mean - 1).mean() < (0.2 if size == 5 else 0.95)
