@@ -158,6 +158,11 @@ def stacking(task: Task) -> dict[str, Any]:
     return {"stack_size": task.stack_size, "repeats_first": task.stack_padding == "first"}
 
 
+def never_comes_due(period: int, warm_up_steps: int, total_steps: int) -> bool:
+    """Returns whether a run passes its warm-up, and then ends before a multiple of `period`."""
+    return total_steps // period * period <= warm_up_steps < total_steps
+
+
 def steps_for_a_transition(agent: Agent, horizon: int) -> int:
     """Returns the fewest stored steps from which a transition can be drawn."""
     return (agent.task.stack_size + horizon) * agent.num_envs

@@ -20,7 +20,7 @@ from ginrl.config.statements import Reference, spell
 from ginrl.experiment.checkpoints import Checkpoints
 from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.progress import Progress
-from tests.kills import assert_same_results, train_until_killed
+from tests.kills import assert_same_results, last_loss, train_until_killed
 from tests.support import SHRUNKEN, rows
 
 # Shortens a run and its batches. The networks stay as shipped.
@@ -162,7 +162,7 @@ CHANGES = {
 }
 # These are not meant to change results, or have tests of their own.
 EXEMPT = ("checkpoint_seconds", "mirror_dir", "keep_replay", "init_from", "threads")
-# These are refused or noted where they differ from the host's values.
+# Another value for these is refused or noted, but for Terrain's rewards, which need no clipping.
 EXEMPT += (
     "TerrainNetwork.num_heights",
     "Terrain.clip_rewards",
@@ -177,7 +177,7 @@ def kill_and_resume(name, root):
     bindings = [f"{key} = {value}" for key, value in SHORT.items() if key in values]
     unbroken, killed = root / "unbroken", root / "killed"
     ginrl.train(unbroken, name, bindings, progress=Progress())
-    assert any(row["loss"] for row in rows(unbroken / "iterations.csv")), "no update was made"
+    assert last_loss(rows(unbroken / "iterations.csv")), "no update was made"
     moment = ("stages", 18) if "Evolve.generations" in values else ("training", 200)
     assert train_until_killed(killed, [name], bindings, *moment) == -signal.SIGKILL
     ginrl.train(killed, progress=Progress())

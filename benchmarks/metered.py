@@ -50,13 +50,6 @@ def peak_bytes():
     )
 
 
-def device_peak_bytes():
-    """Returns the most that JAX has held on an accelerator, or None on a CPU."""
-    import jax
-
-    return (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
-
-
 def meter(job, owner, method="step"):
     original, times, count = getattr(owner, method), {}, 0
 
@@ -69,7 +62,6 @@ def meter(job, owner, method="step"):
                 "rate": job.steps / (times[count] - times[job.skip]),
                 "start": times[0] - job.launched,
                 "peak": peak_bytes(),
-                "device_peak": device_peak_bytes() if job.program.startswith("ginrl") else None,
             }
             print(MARK + json.dumps(result), flush=True)
             os._exit(0)

@@ -85,6 +85,13 @@ def _live(folder, files, bindings, phase, count):
     ginrl.train(folder, files, [*bindings, OFTEN], progress=Progress())
 
 
+def last_loss(iterations):
+    """Returns that of the last row. A staged method's last stage need not have one."""
+    if "stage" in iterations[-1]:
+        iterations = [row for row in iterations if row["loss"]]
+    return iterations[-1]["loss"]
+
+
 def assert_same_results(first, second):
     """Compares all but the timings."""
     assert (first / "episodes.csv").read_bytes() == (second / "episodes.csv").read_bytes()

@@ -29,6 +29,7 @@ from ginrl.agents.replay import (
     Sampler,
     Uniform,
     blank_transitions,
+    never_comes_due,
     steps_for_a_transition,
 )
 from ginrl.config import names
@@ -209,7 +210,7 @@ class DQN(Agent[DQNState]):
             yield Unused("DQN.initial_noise", "DQN.noisy is False")
         for name, missed in (("update", "no update is made"), ("target_update", "it never moves")):
             period = getattr(self, f"{name}_period")
-            if total_steps // period * period <= self.warm_up_steps < total_steps:
+            if never_comes_due(period, self.warm_up_steps, total_steps):
                 yield Note(f"DQN.{name}_period", f"the run ends before one is over, so {missed}")
 
     def workload(self, state: DQNState) -> Iterator[Work]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ginrl.agents.networks import Network
 from ginrl.agents.optimizers import SGD, Optimizer
-from ginrl.agents.replay import Memory, Replay, Uniform
+from ginrl.agents.replay import Memory, Replay, Uniform, never_comes_due, steps_for_a_transition
 from ginrl.agents.terrain.gaits import review_repertoire
 from ginrl.agents.terrain.model import Heads, Model
 from ginrl.agents.terrain.network import TerrainNetwork
@@ -101,7 +101,7 @@ class Practice:
         return rounds
 
     def warm_up_steps(self, agent: Agent) -> int:
-        return max(self.min_replay_history, (agent.task.stack_size + 1) * agent.num_envs)
+        return max(self.min_replay_history, steps_for_a_transition(agent, horizon=1))
 
     def annealed(self, ends: tuple[float, float], experience: Experience) -> float:
         return float(np.interp(experience.critic_updates, [0, self.anneal_updates], ends))
@@ -118,11 +118,7 @@ class Practice:
         yield from review_repertoire(agent.task)
         yield from self.replay.review(agent, horizon=1, min_history=self.min_replay_history)
         yield from self.network.review(agent.task, "Practice.network")
-        if (
-            total_steps // self.update_period * self.update_period
-            <= agent.warm_up_steps
-            < total_steps
-        ):
+        if never_comes_due(self.update_period, agent.warm_up_steps, total_steps):
             yield Note("Practice.update_period", "the run ends before one is over, with no update")
 
     def pool_rule(self, binding: str, share: float, kind: str, fix: str) -> Rule:

@@ -13,7 +13,6 @@ from ginrl.agents.compiling import compiled, copy, draw_seed
 from ginrl.agents.dqn.exploration import Choice, epsilon_greedy
 from ginrl.agents.optimizers import Trainable
 from ginrl.agents.replay import blank_transitions
-from ginrl.agents.terrain.gaits import Gaits
 from ginrl.agents.terrain.model import Model
 from ginrl.agents.terrain.practice import Annealed, Experience, Practice
 from ginrl.config.findings import Finding
@@ -108,7 +107,8 @@ class GaitQ(Agent[GaitQState]):
 
     @functools.cached_property
     def _actions(self) -> np.ndarray:
-        return Gaits.of(self.task, 1).base_actions
+        assert self.task.repertoire
+        return self.task.repertoire.actions
 
     @functools.cached_property
     def _model(self) -> Model:

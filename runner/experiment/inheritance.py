@@ -82,9 +82,10 @@ def _stages(experiment: Experiment, source: RunFolder) -> Stages:
         raise _refusal("that run's environment differs.", f"bind the same one, {afresh}")
     if record["replay_deleted"] or not source.checkpoints():
         raise _refusal("that run has no stored data.", f"name another, {afresh}")
-    ends = itertools.accumulate(stage.steps for stage in agent.stages())
+    stages = other.runner.stages
+    ends = itertools.accumulate(stage.steps for stage in stages)
     names = []
-    for ours, theirs, end in zip(experiment.runner.stages[:-1], agent.stages(), ends, strict=False):
+    for ours, theirs, end in zip(experiment.runner.stages[:-1], stages, ends, strict=False):
         is_equal = all(
             getattr(ours, x) == getattr(theirs, x) for x in ("name", "steps", "settings")
         )

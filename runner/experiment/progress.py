@@ -70,7 +70,7 @@ class Lines(Progress):
         print(text, flush=True)
 
     def begin(self, outline: Outline, status: Status) -> None:
-        self._outline, self._total = outline, outline.total_steps
+        self._outline = outline
         self._samples = collections.deque([(time.monotonic(), status.step)], RATE_SAMPLES)
         self._shown = -float("inf")
         self._rate, self._stage = 0.0, status.stage
@@ -104,8 +104,8 @@ class Lines(Progress):
 
     def _extent(self, step: int) -> tuple[int, int, str]:
         """Returns what is done, the total and their unit: of the stage, or else of the run."""
-        stage = self._stage
-        return (stage.done, stage.steps, stage.unit) if stage else (step, self._total, "steps")
+        stage, total = self._stage, self._outline.total_steps
+        return (stage.done, stage.steps, stage.unit) if stage else (step, total, "steps")
 
     def _place(self, step: int) -> str:
         done, total, unit = self._extent(step)
@@ -156,7 +156,13 @@ class Bar(Lines):
         shared: dict[str, Any] = {"file": sys.stdout, "dynamic_ncols": True, "leave": False}
         layout = "{desc}{percentage:3.0f}%|{bar}| {n:,}/{total:,} {unit}"
         self._bars = [
-            tqdm(total=self._total, initial=status.step, unit="steps", bar_format=layout, **shared),
+            tqdm(
+                total=outline.total_steps,
+                initial=status.step,
+                unit="steps",
+                bar_format=layout,
+                **shared,
+            ),
             tqdm(bar_format="{desc}", position=1, **shared),
         ]
 

@@ -13,7 +13,7 @@ from ginrl.config.read import read
 from ginrl.config.resolve import resolve
 from ginrl.experiment.agent import BaseAgent
 from ginrl.experiment.progress import Progress
-from tests.kills import assert_same_results, train_until_killed
+from tests.kills import assert_same_results, last_loss, train_until_killed
 from tests.support import SHRUNKEN, rows, skipping_absent_packages
 
 # Two forms of DQN will do here. benchmarks/configs.py kills every shipped one.
@@ -34,7 +34,7 @@ def test_a_killed_run_ends_like_an_unbroken_one(config, tmp_path):
     with skipping_absent_packages():
         ginrl.train(unbroken, config, progress=Progress())
     iterations = rows(unbroken / "iterations.csv")
-    assert any(row["loss"] for row in iterations), "it must have learned something to lose"
+    assert last_loss(iterations), "it must have learned something to lose"
     record = json.loads((unbroken / "run.json").read_text())
     total = int(iterations[-1]["step"])
     share = np.random.default_rng(zlib.crc32(config.name.encode())).uniform
