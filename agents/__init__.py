@@ -3,7 +3,7 @@
 from ginrl.agents.dqn import DQN
 from ginrl.agents.muzero import MuZero
 from ginrl.agents.networks import MLP, FourierBasis, ImpalaNetwork, NatureNetwork, Network
-from ginrl.agents.optimizers import SGD, Adam, Optimizer, RMSProp
+from ginrl.agents.optimizers import SGD, Adam, Muon, Optimizer, RMSProp
 from ginrl.agents.ppo import PPO
 from ginrl.agents.replay import Prioritized, Replay, Sampler, Uniform
 from ginrl.agents.sac import SAC
@@ -23,6 +23,7 @@ __all__ = [
     "GaitQ",
     "ImpalaNetwork",
     "MuZero",
+    "Muon",
     "NatureNetwork",
     "Network",
     "Optimizer",

@@ -9,11 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-# Keeps convolutions from XLA's YNNPACK kernels. On x86, Eigen's take half as long for a gradient.
-_EIGEN_CONVOLUTIONS: dict[str, Any] = {
+_X86_OPTIONS: dict[str, Any] = {
+    # Keeps convolutions from XLA's YNNPACK kernels. Eigen's take half as long for a gradient.
     "xla_cpu_experimental_ynn_fusion_type": (
         "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"
-    )
+    ),
+    # Lets an optimizer's moments be updated where they lie, with no copy.
+    "xla_cpu_copy_insertion_use_region_analysis": True,
 }
 
 
@@ -48,12 +50,17 @@ def draw_seed(rng: np.random.Generator) -> np.uint32:
     return np.uint32(rng.bit_generator.random_raw() >> 32)
 
 
+def is_x86_cpu() -> bool:
+    """Returns whether code runs where its forms and options were measured."""
+    return jax.default_backend() == "cpu" and platform.machine() in ("x86_64", "AMD64")
+
+
 @functools.cache
 def _gradient_options() -> dict[str, Any] | None:
-    if platform.machine() not in ("x86_64", "AMD64"):
+    if not is_x86_cpu():
         return None
     try:
-        jax.jit(lambda: None).lower().compile(_EIGEN_CONVOLUTIONS)
-    except jax.errors.JaxRuntimeError:  # It is experimental, and only some releases have it.
+        jax.jit(lambda: None).lower().compile(_X86_OPTIONS)
+    except jax.errors.JaxRuntimeError:  # They are experimental, and only some releases have them.
         return None
-    return _EIGEN_CONVOLUTIONS
+    return _X86_OPTIONS

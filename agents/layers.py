@@ -8,6 +8,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from ginrl.agents.products import multiply
+
 Layer = Callable[[int], Callable[[jax.Array], jax.Array]]  # Makes a dense layer of some width.
 
 Initializer = Literal["xavier", "rainbow", "he", "lecun", "orthogonal", "pytorch", "caffe"]
@@ -61,8 +63,9 @@ class NoisyDense(nn.Module):
 
         kernel, kernel_noise = weights("kernel", x.shape[-1], self.features)
         bias, bias_noise = weights("bias", self.features)
-        y = x @ kernel + bias
+        y = multiply(x, kernel) + bias
         if not self.has_rng("noise"):
             return y
         # Scaling inputs and outputs spares building the noisy matrix.
-        return y + ((x * noise(x.shape[-1])) @ kernel_noise + bias_noise) * noise(self.features)
+        spread = multiply(x * noise(x.shape[-1]), kernel_noise) + bias_noise
+        return y + spread * noise(self.features)

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ginrl.agents.layers import Initializer, Layer, initial
+from ginrl.agents.products import multiply
 from ginrl.config.findings import Finding, Rule, Unused
 from ginrl.config.hints import Count, Positive, Whole
 from ginrl.config.registry import configurable
@@ -76,7 +77,7 @@ class Network(abc.ABC):
 
     def dense(self, width: int, scale: float = 1.0) -> nn.Module:
         """Returns a dense layer, whose first weights are the initializer's times `scale`."""
-        return nn.Dense(width, **initial(self.initializer, scale))
+        return nn.Dense(width, dot_general=multiply, **initial(self.initializer, scale))
 
     def activate(self, x: jax.Array) -> jax.Array:
         return getattr(nn, self.activation)(x)
@@ -145,16 +146,27 @@ class NatureNetwork(Network):
         convolutions: the channels, kernel size and stride of each.
         padding: Dopamine pads ('SAME'), and the paper does not ('VALID').
         contrast: if set, each frame has its mean taken off, and is multiplied by this.
+        motion: if set, each frame but the last gives way to its change to the next one, multiplied
+            by this and squashed. A faint thing that moves then stands out from all that is still.
     """
 
     convolutions: tuple[tuple[Count, Count, Count], ...] = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
     padding: Literal["SAME", "VALID"] = "SAME"
     contrast: Positive | None = None
+    motion: Positive | None = None
 
-    def encode(self, x: jax.Array) -> jax.Array:
+    def emphasised(self, x: jax.Array) -> jax.Array:
+        """Applies `motion` and `contrast`."""
+        changes = []
+        if self.motion:
+            changes, x = [2 * nn.soft_sign(self.motion * jnp.diff(x))], x[..., -1:]
         if self.contrast:
             mean = x.mean(1, keepdims=True).mean(2, keepdims=True)  # Both at once is slower.
             x = self.contrast * (x - mean)
+        return jnp.concatenate([*changes, x], axis=-1)
+
+    def encode(self, x: jax.Array) -> jax.Array:
+        x = self.emphasised(x)
         for channels, size, stride in self.convolutions:
             layer = nn.Conv(
                 channels, (size, size), stride, self.padding, **initial(self.initializer)
@@ -164,6 +176,10 @@ class NatureNetwork(Network):
 
     def review(self, task: Task, binding: str) -> Iterator[Finding]:
         yield _image_rule(task, binding)
+        if task.is_image and self.motion:
+            is_film = task.stack_size > 1 and task.observation_shape[2:] in ((), (1,))
+            cause = "it needs a stack of two or more grey frames."
+            yield Rule("NatureNetwork.motion", is_film, cause, "set it to None.")
         if task.is_image and self.padding == "VALID":
             side = min(task.observation_shape[:2])
             for _, size, stride in self.convolutions:

@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -53,6 +53,13 @@ class Optimizer(abc.ABC):
         """Returns what adds the weight decay to a gradient."""
         return optax.add_decayed_weights(self.weight_decay)
 
+    def unused(self) -> Iterator[tuple[str, str]]:
+        """Yields each parameter that the others leave without effect, and why."""
+        if self.decay_rate == 1:
+            yield "decay_steps", "decay_rate is 1"
+        if not self._is_scheduled:
+            yield "final_learning_rate", "neither anneal_steps nor decay_rate is set"
+
     def start(self, params: Any) -> Trainable:
         return Trainable(params, self._chain.init(params))
 
@@ -60,9 +67,13 @@ class Optimizer(abc.ABC):
         updates, moments = self._chain.update(gradients, trainable.moments, trainable.params)
         return Trainable(optax.apply_updates(trainable.params, updates), moments)
 
+    @property
+    def _is_scheduled(self) -> bool:
+        return bool(self.anneal_steps) or self.decay_rate < 1
+
     @functools.cached_property
     def _chain(self) -> optax.GradientTransformation:
-        rate = self._rate if self.anneal_steps or self.decay_rate < 1 else self.learning_rate
+        rate = self._rate if self._is_scheduled else self.learning_rate
         decay = [self.decay_term()] if self.weight_decay else []
         clip = [optax.clip_by_global_norm(self.max_gradient_norm)] if self.max_gradient_norm else []
         clip += [optax.clip(self.max_gradient_value)] if self.max_gradient_value else []
@@ -99,6 +110,36 @@ class Adam(Optimizer):
             self.beta1,
             self.beta2,
             eps=lambda count: self.eps / jnp.sqrt(1 - self.beta2 ** (count + 1)),
+        )
+
+
+@configurable
+class Muon(Optimizer):
+    """Moves each kernel equally far in all of its directions (Jordan et al., 2024).
+
+    Steps are about as long as Adam's at the same rate (Liu et al., 2025). Biases are trained by
+    Adam, with Nesterov momentum.
+
+    Attributes:
+        momentum: the decay of the mean gradient.
+        iterations: of Newton-Schulz, which evens the directions out. Each is three products.
+    """
+
+    learning_rate: Positive = 1e-3
+    momentum: Decay = 0.95
+    iterations: Count = 5
+
+    def transformation(self, learning_rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
+        def axes(leaf: jax.Array) -> Any:
+            *inputs, outputs = range(leaf.ndim or 1)
+            return optax.contrib.MuonDimensionNumbers(tuple(inputs), outputs) if inputs else None
+
+        return optax.contrib.muon(
+            learning_rate,
+            ns_steps=self.iterations,
+            beta=self.momentum,
+            muon_weight_dimension_numbers=functools.partial(jax.tree.map, axes),
+            consistent_rms=0.2,
         )
 
 

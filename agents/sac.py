@@ -136,9 +136,9 @@ class SAC(Agent[SACState]):
         batches = [state.memory.sample(self.batch_size, state.rng) for _ in range(updates)]
         shape = (updates, 2, self.batch_size, *self.task.action_shape)
         noises = state.rng.standard_normal(shape, np.float32)
-        learner = finished(state.learner)
+        following = in_background(self._learn, state.learner, batches, noises)
+        learner, state.learner = finished(state.learner), following
         state.actor = learner.online.params["actor"]
-        state.learner = in_background(self._learn, learner, batches, noises)
         return learner.metrics
 
     def weights(self, state: SACState) -> Weights:

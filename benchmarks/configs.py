@@ -80,6 +80,7 @@ HOSTS = [
         ["DQN.target = @Munchausen()", "DQN.loss = @Huber()", "DQN.optimizer = @RMSProp()"],
     ),
     ("dqn.gin", ["DQN.network = @FourierBasis()", "FourierBasis.hidden = (8,)"]),
+    ("dqn.gin", ["DQN.optimizer = @Muon()"]),
     ("sac.gin", []),
     ("ppo.gin", []),
     ("drq_breakout.gin", []),
@@ -90,6 +91,8 @@ HOSTS = [
     ("world_model.gin", []),
     ("drq_breakout.gin", ["DQN.network = @ImpalaNetwork()", "ImpalaNetwork.channels = (2, 2)"]),
 ]
+
+OPTIMIZERS = ("Adam", "Muon", "RMSProp", "SGD")
 
 # Where halving a number or flipping a switch will not do: the change, then what it needs.
 CHANGES = {
@@ -124,6 +127,7 @@ CHANGES = {
         "FourierBasis.min_vals = (0,0,0,0)",
     ],
     "NatureNetwork.contrast": [4.0],
+    "NatureNetwork.motion": [8.0],
     "Munchausen.clip_value_min": [-0.001],
     "Huber.delta": [0.01],
     "Atari.screen_size": [64],
@@ -150,19 +154,13 @@ CHANGES = {
     "Dream.starts": [1],
     **{f"{name}.epsilon": [(0.5, 0.1)] for name in ("CACLA", "GaitQ")},
     **{f"{name}.base_probability": [(0.2, 0.2)] for name in ("CACLA", "MACE")},
-    **{
-        f"{name}.final_learning_rate": [1e-5, f"{name}.anneal_steps = 50"]
-        for name in ("Adam", "RMSProp", "SGD")
-    },
-    **{f"{name}.anneal_steps": [50] for name in ("Adam", "RMSProp", "SGD")},
-    **{
-        f"{name}.decay_steps": [5, f"{name}.decay_rate = 0.5"]
-        for name in ("Adam", "RMSProp", "SGD")
-    },
+    **{f"{x}.final_learning_rate": [1e-5, f"{x}.anneal_steps = 50"] for x in OPTIMIZERS},
+    **{f"{x}.anneal_steps": [50] for x in OPTIMIZERS},
+    **{f"{x}.decay_steps": [5, f"{x}.decay_rate = 0.5"] for x in OPTIMIZERS},
 }
 # These are not meant to change results, or have tests of their own.
 EXEMPT = ("checkpoint_seconds", "mirror_dir", "keep_replay", "init_from", "threads")
-# Another value for these is refused or noted, but for Terrain's rewards, which need no clipping.
+# Another value for these is refused or noted.
 EXEMPT += (
     "TerrainNetwork.num_heights",
     "Terrain.clip_rewards",

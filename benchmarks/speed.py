@@ -1,6 +1,7 @@
 """Times ginrl beside Dopamine, Stable-Baselines3 and SBX, interleaved, on the same work.
 
 ginrl and Dopamine are given the very same bindings. Exploration is at its final 1% throughout.
+Two more programs may be named: ginrl-python calls `ginrl.train`, and ginrl-full has a full replay.
 """
 
 import argparse
@@ -88,7 +89,7 @@ def workloads(game, control, body):
     }
 
 
-def jobs(work, body, programs):
+def jobs(work, game, body, programs):
     skip, steps, bindings, task = work
     for program in programs:
         if program in ("sb3", "sbx"):
@@ -96,6 +97,10 @@ def jobs(work, body, programs):
             short = program == "sbx" and task.startswith("atari:")
             if task:
                 yield Job(program, *((216, 80) if short else (skip, steps)), task=task)
+        elif program == "ginrl-full":
+            if bindings and "evaluation" not in task:
+                fill = game if "create_atari_environment" in str(bindings) else "own"
+                yield Job(program, skip, steps, bindings=bindings, fill=fill)
         elif bindings:
             yield Job(program, skip, steps, bindings=bindings)
         elif program != "dopamine":  # Its PPO does not start.
@@ -119,7 +124,7 @@ def main():
     for name, work in workloads(options.game, options.control, options.body).items():
         if options.only and name not in options.only:
             continue
-        results = {job: [] for job in jobs(work, options.body, options.programs)}
+        results = {job: [] for job in jobs(work, options.game, options.body, options.programs)}
         for _ in range(options.repeats):
             for job, runs in results.items():
                 ours = job.program.startswith("ginrl")

@@ -132,9 +132,9 @@ class DQN(Agent[DQNState]):
             return None
         batches = [memory.sample(self.batch_size, state.rng) for _ in range(updates)]
         seeds = [draw_seed(state.rng) for _ in batches]
-        learner = finished(state.learner)
+        following = in_background(self._learn, state.learner, batches, seeds, copy_target)
+        learner, state.learner = finished(state.learner), following
         state.acting = learner.online.params
-        state.learner = in_background(self._learn, learner, batches, seeds, copy_target)
         for ids, losses in learner.losses:
             memory.draws.report(ids, losses)
         return learner.metrics

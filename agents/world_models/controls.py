@@ -29,8 +29,7 @@ class Controls:
     def command(self, output: Any) -> Any:
         if self.task.num_actions:
             return output
-        bounds = [self.task.action_low, self.task.action_high]
-        low, high = np.nan_to_num(bounds, posinf=1, neginf=-1).astype(np.float32)
+        low, high = self.task.finite_bounds.astype(np.float32)
         is_clipped = np.isin(range(self.size), self.clipped)
         scale, middle = (high - low) / 2, (high + low) / 2
         return (output * np.where(is_clipped, 1, scale) + middle * ~is_clipped).clip(low, high)

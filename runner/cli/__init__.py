@@ -1,6 +1,8 @@
 """The `ginrl` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -16,6 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A pipe on Windows cannot take every letter.
             stream.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # Spares a last collection, which walks all of JAX's objects.
     arguments = build_parser().parse_args(argv)
     try:
         return arguments.run(arguments) or 0

@@ -85,6 +85,11 @@ class Task:
         return np.int32 if self.num_actions else np.float32
 
     @property
+    def finite_bounds(self) -> np.ndarray:
+        """The lowest and the highest action [2, A], with -1 and 1 where there is no bound."""
+        return np.nan_to_num([self.action_low, self.action_high], posinf=1, neginf=-1)
+
+    @property
     def is_image(self) -> bool:
         """Whether a frame is uint8 pixels: [height, width], or with channels last."""
         return self.observation_dtype == np.uint8 and len(self.observation_shape) in (2, 3)
@@ -100,12 +105,12 @@ class Task:
         return np.ones((len(observation), self.num_actions), bool)
 
     def random_actions(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Returns uniform actions: base ones if there are any, and from -1 to 1 if unbounded."""
+        """Returns uniform actions: base ones, if there are any."""
         if self.repertoire:
             return rng.choice(self.repertoire.actions, count)
         if self.num_actions:
             return rng.integers(self.num_actions, size=count)
-        low, high = np.nan_to_num([self.action_low, self.action_high], posinf=1, neginf=-1)
+        low, high = self.finite_bounds
         return rng.uniform(low, high, (count, len(low))).astype(np.float32)
 
 

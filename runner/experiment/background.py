@@ -14,13 +14,17 @@ _worker = ThreadPoolExecutor(1, "ginrl-background")
 
 
 def in_background(function: Callable[..., _T], *arguments: Any) -> Future[_T]:
-    """Starts the call. The future may be kept in an agent's state: a checkpoint waits for it."""
+    """Queues the call, and returns once it has begun. A future among `arguments` gives its value.
+
+    So one update can follow another with no pause. The future may be kept in an agent's state: a
+    checkpoint waits for it.
+    """
     started = threading.Lock()
     started.acquire()
 
     def call() -> _T:
         started.release()
-        return function(*arguments)
+        return function(*map(finished, arguments))
 
     future = _worker.submit(call)
     started.acquire()  # Hands over the interpreter now; an emulator would hold on to it.

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from ginrl.errors import Failed
 from ginrl.experiment.agent import Metrics
 
@@ -34,7 +36,7 @@ class Averages:
     def _read(self) -> None:
         (metrics, step), self._unread = self._unread, ({}, 0)
         for name, value in metrics.items():
-            if not math.isfinite(value := float(value)):
+            if not math.isfinite(value := float(np.asarray(value))):  # JAX's own float is slow.
                 raise Failed(f"At step {step:,}, the {name} is {value}. Try a lower learning rate.")
             total, count = self._totals.get(name, (0.0, 0))
             self._totals[name] = total + value, count + 1

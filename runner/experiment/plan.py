@@ -12,6 +12,7 @@ from ginrl.config.findings import Finding, Note, Rule, Unused
 from ginrl.config.frozen import Config
 from ginrl.config.read import read
 from ginrl.config.resolve import Resolution, resolve
+from ginrl.config.statements import Reference
 from ginrl.envs.base import Environment, Task, Unavailable
 from ginrl.envs.player import task_of
 from ginrl.errors import Problem, Refused
@@ -111,6 +112,7 @@ def _build(config: Config, review: "_Review", task: Task | None) -> Runner | Non
             review.take([_mismatch(runner)])
             return None
         review.take(runner.review())
+        review.take(_unused(config, task))
         review.take(runner.agent.review(runner.total_steps))
     if runner.total_steps <= runner.agent.warm_up_steps:
         review.notes.append(
@@ -118,6 +120,14 @@ def _build(config: Config, review: "_Review", task: Task | None) -> Runner | Non
             f"and its warm-up takes {runner.agent.warm_up_steps:,}."
         )
     return runner
+
+
+def _unused(config: Config, task: Task) -> Iterator[Unused]:
+    """Asks each part that has an `unused` method, whatever its owner and its scope."""
+    for name, part in config.parts.items():
+        if hasattr(part.entry.target, "unused"):
+            built = config.build(Reference(name, call=True), task)
+            yield from (Unused(f"{name}.{parameter}", why) for parameter, why in built.unused())
 
 
 def _mismatch(runner: Runner) -> Rule:
@@ -160,8 +170,10 @@ class _Review:
     def _resolved_name(self, binding: str) -> str:
         """Parts know their class's name, but not their scope or their subclass."""
         owner, _, parameter = binding.rpartition(".")
+        if owner in self.config.parts:
+            return binding
         for name, part in self.config.parts.items():
-            if owner == name or any(owner == base.target.__name__ for base in part.entry.lineage):
+            if any(owner == base.target.__name__ for base in part.entry.lineage):
                 return f"{name}.{parameter}"
         return binding
 

@@ -1,9 +1,11 @@
 import math
 
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
-from ginrl.agents import SGD, Adam, RMSProp
+import ginrl
+from ginrl.agents import SGD, Adam, Muon, RMSProp
 
 GRADIENTS = [0.02, -0.01, 0.04]
 
@@ -62,3 +64,34 @@ def test_clipped_elements_a_final_rate_and_caffes_biases():
     assert steps(decaying, 7.0, 3) == pytest.approx([1 - 0.5 - 0.3 - 0.2] * 2, abs=1e-6)
     caffe = SGD(learning_rate=0.1, weight_decay=0.5, caffe_biases=True)
     assert steps(caffe, 1.0, 1) == pytest.approx((1 - 0.1 * 1.5, 1 - 0.2))
+
+
+def test_muon_evens_out_a_kernels_directions_and_leaves_biases_to_adam():
+    rng = np.random.default_rng(0)
+    gradient = {"kernel": rng.normal(size=(3, 3, 2, 4)), "bias": np.array([5.0, -0.1])}
+    optimizer = Muon(learning_rate=0.1)
+    start = optimizer.start({name: jnp.zeros(x.shape) for name, x in gradient.items()})
+    params = optimizer.step(start, gradient).params
+
+    # Newton-Schulz applies this polynomial to the singular values, and keeps the vectors.
+    left, values, right = np.linalg.svd(gradient["kernel"].reshape(18, 4), full_matrices=False)
+    values /= np.linalg.norm(values)
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    step = -0.1 * 0.2 * math.sqrt(18) * (left * values) @ right
+    np.testing.assert_allclose(params["kernel"].reshape(18, 4), step, atol=1e-5)
+    nesterov = 0.9 * 0.1 / (1 - 0.9**2) + 1
+    np.testing.assert_allclose(params["bias"], [-0.1 * nesterov, 0.1 * nesterov], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("config", "binding", "cure"),
+    [
+        ("classic/dqn_cartpole.gin", "Adam.final_learning_rate = 1e-5", "Adam.anneal_steps = 9"),
+        ("classic/ppo_cartpole.gin", "Adam.decay_steps = 5", "Adam.decay_rate = 0.5"),
+    ],
+)
+def test_a_schedule_that_is_half_bound_is_reported(config, binding, cure):
+    (note,) = ginrl.check(config, [binding]).notes
+    assert binding.split()[0] in note and "has no effect" in note
+    assert not ginrl.check(config, [binding, cure]).notes

@@ -54,6 +54,7 @@ class Terrain(Environment):
         return _Course(env, self.num_heights)
 
     def review(self) -> Iterator[Finding]:
+        yield Unused("Terrain.clip_rewards", "its rewards lie between 0 and 1")
         if self.kind == "flat":
             yield Unused("Terrain.difficulty", "flat ground has no obstacles")
 

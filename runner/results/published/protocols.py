@@ -59,7 +59,7 @@ _DQN = {
     **_part("DQN", exploration="@EpsilonGreedy()", replay="@Replay()", sampler="@Uniform()"),
     **_part("NatureNetwork", convolutions=[[32, 8, 4], [64, 4, 2], [64, 3, 1]], padding="SAME"),
     **_part("NatureNetwork", hidden=[512], activation="relu", layer_norm=False),
-    **_part("NatureNetwork", initializer="xavier", contrast=None),
+    **_part("NatureNetwork", initializer="xavier", contrast=None, motion=None),
     **_part("EpsilonGreedy", epsilon_train=0.01, epsilon_decay_period=250_000),
     **_part("Replay", capacity=1_000_000),
 }
