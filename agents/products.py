@@ -11,20 +11,20 @@ from jax.lax import optimization_barrier as barrier
 
 from ginrl.agents.compiling import is_x86_cpu
 
-CACHED_WEIGHTS = 1 << 20  # A larger kernel comes from main memory each time.
-FEW_ROWS = 128  # Up to here, copying such a kernel costs about as much as multiplying by it.
+CACHED_NUMBERS = 1 << 20  # A larger array comes from main memory each time.
+FEW_ROWS = 128  # Up to here, copying so large a kernel costs about as much as multiplying by it.
 TILE_COLUMNS = 32
 
 
 def multiply(x: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
     """Returns `x @ kernel`. It also serves as the `dot_general` of `nn.Dense`."""
-    if not is_x86_cpu():
+    if not is_x86_cpu() or x.size > CACHED_NUMBERS:  # So large an input is slow to transpose.
         return x @ kernel
     return _product(x.reshape(-1, len(kernel)), kernel).reshape(*x.shape[:-1], -1)
 
 
 def _is_bound_by_memory(x: jax.Array, kernel: jax.Array) -> bool:
-    return kernel.size > CACHED_WEIGHTS and 1 < len(x) <= FEW_ROWS
+    return kernel.size > CACHED_NUMBERS and 1 < len(x) <= FEW_ROWS
 
 
 def _forward(x: jax.Array, kernel: jax.Array) -> jax.Array:
