@@ -18,9 +18,11 @@ TILE_COLUMNS = 32
 
 def multiply(x: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
     """Returns `x @ kernel`. It also serves as the `dot_general` of `nn.Dense`."""
-    if not is_x86_cpu() or x.size > CACHED_NUMBERS:  # So large an input is slow to transpose.
+    rows = x.reshape(-1, len(kernel))
+    # Transposing a large input or output would cost memory, and gain no time.
+    if not is_x86_cpu() or len(rows) * max(kernel.shape) >= CACHED_NUMBERS:
         return x @ kernel
-    return _product(x.reshape(-1, len(kernel)), kernel).reshape(*x.shape[:-1], -1)
+    return _product(rows, kernel).reshape(*x.shape[:-1], -1)
 
 
 def _is_bound_by_memory(x: jax.Array, kernel: jax.Array) -> bool:
