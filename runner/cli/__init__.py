@@ -5,6 +5,7 @@ import atexit
 import gc
 import importlib
 import io
+import os
 import pkgutil
 import signal
 import sys
@@ -21,7 +22,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # Spares a last collection, which walks all of JAX's objects.
     arguments = build_parser().parse_args(argv)
     try:
-        return arguments.run(arguments) or 0
+        status = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        if _has_reader():
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the flush at exit.
+        return 141  # As after SIGPIPE.
     except Refused as refusal:
         print(f"ginrl did not start.\n\n{refusal}", file=sys.stderr)
         return 2
@@ -46,3 +54,12 @@ def build_parser() -> argparse.ArgumentParser:
             command.set_defaults(run=module.run)
             module.add_arguments(command)
     return parser
+
+
+def _has_reader() -> bool:
+    """Returns whether the output is still read. `ginrl ... | head` stops reading it."""
+    try:
+        print(flush=True)
+    except BrokenPipeError:
+        return False
+    return True

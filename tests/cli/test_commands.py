@@ -1,12 +1,13 @@
 import io
 import json
 import os
+import subprocess
 import sys
 
 import pytest
 
 from ginrl.cli import main
-from tests.support import CARTPOLE, flags, rows, run_ginrl
+from tests.support import CARTPOLE, COMMAND, flags, rows, run_ginrl
 
 
 def train(folder, *bindings, files=(CARTPOLE,)):
@@ -101,6 +102,23 @@ def test_a_terminal_gets_a_bar(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdout", terminal)
     assert train(tmp_path) == 0
     assert "/1,500 steps" in terminal.getvalue() and "warming up, 1 of 200" in terminal.getvalue()
+
+
+def test_a_reader_that_stops_early_gets_no_traceback():
+    reading, writing = os.pipe()
+    os.close(reading)
+    result = subprocess.run([*COMMAND, "configs"], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_another_broken_pipe_is_not_hidden(monkeypatch):
+    def fail(*arguments, **options):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("ginrl.check", fail)
+    with pytest.raises(BrokenPipeError):
+        main(["check"])
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+import ginrl
 from ginrl.envs import Terrain
 from ginrl.envs.terrain import GYM_ID, ground
 from ginrl.testing import check_environment
@@ -91,6 +92,11 @@ def test_obstacles_have_the_stated_sizes():
     for kind, low, high in (("walls", 0.25, 0.5), ("steps", 0.1, 0.4)):
         rises, _ = sizes(kind, 1)
         assert low <= rises.min() < rises.max() <= high
+
+
+def test_clipping_its_rewards_is_noted_as_without_effect():
+    (note,) = ginrl.check("terrain/q_laptop.gin", "Terrain.clip_rewards = True").notes
+    assert "Terrain.clip_rewards" in note and "no effect" in note
 
 
 def test_the_observation_shows_the_ground_ahead():
