@@ -16,10 +16,7 @@ RUNS = {
     "dqn": ("atari/dqn.gin", 5, BREAKOUT),
     "rainbow": ("atari/rainbow.gin", 2, BREAKOUT),
     "iqn": ("atari/iqn.gin", 1, BREAKOUT),
-    **{
-        f"sac-{seed}": ("mujoco/sac.gin", 101, [f"Runner.seed = {seed}", "Runner.threads = 1"])
-        for seed in (1, 2, 3)
-    },
+    **{f"sac-{seed}": ("mujoco/sac.gin", 101, [f"Runner.seed = {seed}"]) for seed in (1, 2, 3)},
 }
 COLUMNS = ["run", "environment", "seed", "step", "train_return", "train_episodes"]
 
@@ -45,7 +42,8 @@ def main():
         config, iterations, bindings = RUNS[name]
         # The published measure is the training return, so nothing is evaluated.
         length = [f"Runner.num_iterations = {iterations}", "Runner.evaluation_steps = 0"]
-        ginrl.train(options.folder / name, config, [*bindings, *length])
+        # Threads change rounding. With one, a run repeats whatever the number of cores.
+        ginrl.train(options.folder / name, config, [*bindings, *length, "Runner.threads = 1"])
     return None
 
 
