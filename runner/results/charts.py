@@ -48,6 +48,13 @@ class Curve:
     high: np.ndarray
     published: bool = False
 
+    @property
+    def band(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Its steps, lows and highs. A lone point's band is widened, or it would not be seen."""
+        if len(self.steps) > 1:
+            return self.steps, self.low, self.high
+        return self.steps * np.array([0.97, 1]), self.low.repeat(2), self.high.repeat(2)
+
 
 @dataclass(frozen=True)
 class Chart:

@@ -80,7 +80,7 @@ def _draw_chart(axes: Axes, chart: Chart) -> _Legend:
         )
         line.set_in_layout(False)
         alpha = 0.08 if curve.published else 0.2
-        axes.fill_between(curve.steps, curve.low, curve.high, color=curve.colour, alpha=alpha, lw=0)
+        axes.fill_between(*curve.band, color=curve.colour, alpha=alpha, lw=0)
         legend[curve.label, (curve.colour, curve.published)] = line
     if chart.logarithmic:
         axes.set_xscale("log")

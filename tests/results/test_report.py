@@ -39,6 +39,14 @@ def test_seeds_make_one_curve_with_a_band(tmp_path):
     assert published.mean.tolist() == [-20.19, -18.549, -16.331]
 
 
+def test_the_spread_of_a_lone_point_has_a_width(tmp_path):
+    make_run(tmp_path / "a", [-20])
+    _, published = curves(ginrl.load(tmp_path), "train_return").values()
+    steps, low, high = published.band
+    assert published.steps.tolist() == [250_000] and steps[0] < steps[1] == 250_000
+    assert low[0] == low[1] < -20.19 < high[0] == high[1]
+
+
 def test_groups_are_named_by_the_bindings_that_differ(tmp_path):
     for rate in (1, 2):
         for game in ("Pong", "Qbert"):

@@ -43,10 +43,10 @@ class Drawing:
         return self._path(curve.steps, curve.mean)
 
     def band(self, curve: Curve) -> str:
-        if (curve.low == curve.high).all():
+        steps, low, high = curve.band
+        if (low == high).all():
             return ""
-        steps = np.concatenate([curve.steps, curve.steps[::-1]])
-        return self._path(steps, np.concatenate([curve.low, curve.high[::-1]]))
+        return self._path(np.concatenate([steps, steps[::-1]]), np.concatenate([low, high[::-1]]))
 
     def _path(self, steps: np.ndarray, values: np.ndarray) -> str:
         return " ".join(map("{},{}".format, self._x(steps), self._y(values)))
