@@ -14,6 +14,7 @@ from ginrl import units
 LINE_SECONDS = 30
 CELL_SECONDS = 1
 RATE_SAMPLES = 40
+RATE_SECONDS = 1  # A shorter stretch may hold no update, and promise far too much.
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Lines(Progress):
         self._stage = status.stage
         self._samples.append((now, status.step))
         then, step = self._samples[0]
-        if status.step > step and now > then:
+        if status.step > step and now - then >= RATE_SECONDS:
             self._rate = (status.step - step) / (now - then)
         self._show(status, now)
 
