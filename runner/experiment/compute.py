@@ -1,9 +1,11 @@
 """Sets JAX up so that results repeat, and describes what they were computed with."""
 
+import contextlib
 import ctypes
 import os
 import platform
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -14,6 +16,7 @@ import platformdirs
 from ginrl.experiment import machine
 
 LIBRARIES = ("ginrl", "jax", "jaxlib", "flax", "optax", "numpy", "gymnasium", "ale-py")
+MAX_CACHED_PROGRAMS = 2_000  # Each setting of a sweep adds some, of up to about 0.4 MB.
 _DETERMINISTIC = "--xla_gpu_deterministic_ops=true"
 _threads_in_force: int | None = None
 
@@ -31,6 +34,7 @@ def set_up(threads: int) -> None:
     if not jax.config.values["jax_compilation_cache_dir"]:
         # A cluster's nodes share a home folder, and compiled code suits one kind of processor.
         cache = platformdirs.user_cache_path("ginrl") / f"xla-{machine.instruction_set()}-{threads}"
+        _trim(cache)
         jax.config.update("jax_compilation_cache_dir", str(cache))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     # Small calls would spend longer passing to another thread than running.
@@ -40,6 +44,16 @@ def set_up(threads: int) -> None:
     if jax.default_backend() == "gpu" and not jax.config.values["jax_default_matmul_precision"]:
         jax.config.update("jax_default_matmul_precision", "highest")  # And not TensorFloat-32.
     _threads_in_force = threads
+
+
+def _trim(cache: Path) -> None:
+    """Deletes the older half of a full cache. JAX's own limit stops working after a kill."""
+    with contextlib.suppress(OSError):  # There is none yet, or another run is trimming it.
+        programs = list(cache.iterdir())
+        if len(programs) > MAX_CACHED_PROGRAMS:
+            programs.sort(key=lambda program: program.stat().st_mtime)
+            for program in programs[: -MAX_CACHED_PROGRAMS // 2]:
+                program.unlink()
 
 
 def _keep_freed_memory() -> None:
