@@ -35,7 +35,7 @@ class Binding:
     value: Any
     origin: str  # A file and line, or a flag.
     scope: str = ""
-    shipped: bool = field(default=False, kw_only=True)  # It is in one of our own files.
+    shipped: bool = field(default=False, kw_only=True)  # We wrote it, or translated it.
 
     @property
     def name(self) -> str:

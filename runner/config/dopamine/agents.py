@@ -130,7 +130,8 @@ def _exploration(sheet: Sheet) -> None:
     function = sheet.of_agent("epsilon_fn")
     epsilon, period = sheet.of_agent("epsilon_train"), sheet.of_agent("epsilon_decay_period")
     schedule = sheet.choice(function, _SCHEDULES)
-    if sheet.agent and sheet.of_agent("noisy").value and sheet.value("DQN.noisy"):
+    noisy = (sheet.of_agent("noisy").value, sheet.value("DQN.noisy"))
+    if sheet.agent and all(str(x).lower() == "true" for x in noisy):  # A flag's false is text.
         for setting in (function, epsilon, period):
             sheet.note_no_effect(setting, "as in Dopamine, a noisy agent trains with epsilon 0")
         schedule, function = "zero_epsilon", IMPLIED

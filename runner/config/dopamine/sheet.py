@@ -104,11 +104,12 @@ class Sheet:
         if source.is_bound or ((self.agent or anyway) and not source.is_absent):
             owner, _, parameter = name.rpartition(".")
             scope, _, selector = owner.rpartition("/")
+            # The names that we write mean our parts. A reference that is handed on is the user's.
+            shipped = value is not _SAME or not isinstance(source.value, Reference)
             value = source.value if value is _SAME else value
+            renamed = dataclasses.replace(source, scope=scope, selector=selector)
             self.native.append(
-                dataclasses.replace(
-                    source, scope=scope, selector=selector, parameter=parameter, value=value
-                )
+                dataclasses.replace(renamed, parameter=parameter, value=value, shipped=shipped)
             )
 
     def copy(self, owner: str, parameters: str) -> None:

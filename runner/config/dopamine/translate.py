@@ -91,7 +91,7 @@ def _settings(bindings: list[Binding]) -> list[Binding]:
         return leaf
 
     return [
-        Setting(b.selector, b.parameter, map_leaves(fill, b.value), b.origin, b.scope, b.place, i)
+        Setting(**vars(b) | {"value": map_leaves(fill, b.value)}, written=b.place, position=i)
         for i, b in enumerate(bindings)
     ]
 
@@ -159,5 +159,11 @@ def _in_order(settings: list[Setting]) -> list[Setting]:
     """Sorts so that the later binding wins. Drops the defaults of parts that were replaced."""
     settings = sorted(settings, key=lambda setting: setting.position)
     final = {setting.name: setting.value for setting in settings}
-    parts = {v.selector.rpartition(".")[2] for v in final.values() if isinstance(v, Reference)}
+    parts = {
+        owner.selector.rpartition(".")[2]
+        for value in final.values()
+        if isinstance(value, Reference)
+        for entry in registry.matching(value.selector)
+        for owner in entry.lineage  # A subclass takes its parents' bindings.
+    }
     return [s for s in settings if s.is_bound or s.selector in (*parts, "Runner")]

@@ -1,10 +1,14 @@
 """Dopamine's rules, on configs written here."""
 
+import subprocess
 import sys
 
 import pytest
 
+import ginrl
+from ginrl.agents import DQN
 from tests.config.dopamine.helpers import assert_has, notes, refusal, resolved, values
+from tests.support import REPOSITORY
 
 GAME = "create_atari_environment.game_name = 'Qbert'"
 BUFFER = ("ReplayBuffer.max_capacity = 500", "ReplayBuffer.batch_size = 8")
@@ -194,6 +198,24 @@ def test_a_flag_does_not_change_which_agent_a_file_means(tmp_path):
     assert values(file, "RainbowAgent.num_atoms = 3")["DQN.head"] == "@Scalar()"
 
 
+@pytest.mark.parametrize("name", ["JaxFullRainbowAgent.noisy", "DQN.noisy"])
+def test_an_agent_without_noise_explores_however_false_is_spelled(name):
+    actual = values(*agent("full_rainbow", f"{name} = false"))
+    assert_has(actual, {"DQN.noisy": False, "EpsilonGreedy.epsilon_train": 0.01})
+
+
+@ginrl.configurable
+class _ChangedDQN(DQN):
+    pass
+
+
+def test_a_subclass_of_the_agent_keeps_dopamines_defaults():
+    plain = values(*agent("jax_quantile"))
+    changed = values(*agent("jax_quantile", "Runner.agent = @_ChangedDQN()"))
+    renamed = {name.replace("_ChangedDQN.", "DQN."): value for name, value in changed.items()}
+    assert renamed == plain | {"Runner.agent": "@_ChangedDQN()"}
+
+
 def test_a_replaced_part_leaves_no_notes_about_its_defaults():
     assert notes(*agent("dqn", "DQN.network = @ImpalaNetwork()", "DQN.optimizer = @SGD()")) == ""
 
@@ -236,6 +258,27 @@ def test_a_users_own_names_and_constants_come_first(tmp_path, monkeypatch):
     bindings = ["import own_names", "Logger.logs_duration = 2", "DQNAgent.gamma = %DISCOUNT"]
     actual = values("atari/dqn.gin", *bindings)
     assert_has(actual, {"Logger.logs_duration": 2, "DQN.gamma": 0.75})
+
+
+def test_a_users_part_hides_none_of_ours_from_a_translation():
+    """In a process of its own, since gin never forgets a name."""
+    code = f"""
+import ginrl, ginrl.agents
+from tests.config.dopamine.helpers import values
+
+@ginrl.configurable
+class MLP(ginrl.agents.Network):
+    def encode(self, x):
+        return x
+
+for config, network in (
+    (("classic/dqn_cartpole.gin", "ReplayBuffer.max_capacity = 500"), "@networks.MLP()"),
+    ({agent("jax_dqn", *CARTPOLE)}, "@networks.MLP()"),
+    ({agent("jax_dqn", "JaxDQNAgent.network = @MLP")}, "@__main__.MLP()"),
+):
+    assert values(*config)["DQN.network"] == network
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=REPOSITORY, check=True)
 
 
 def test_an_installed_dopamine_is_read_and_not_imported(tmp_path, monkeypatch):
