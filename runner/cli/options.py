@@ -29,6 +29,11 @@ def gin_bindings(arguments: argparse.Namespace) -> list[str]:
     """Returns the bindings. One that a shell split at its spaces is joined up again."""
     bindings = flags.bindings(arguments)
     for words in arguments.gin_bindings:
-        each_is_whole = all("=" in word.strip()[1:-1] for word in words)
-        bindings += words if each_is_whole else [" ".join(words)]
+        bindings += words if all(map(_is_whole, words)) else [" ".join(words)]
     return bindings
+
+
+def _is_whole(word: str) -> bool:
+    """An empty word is too: an unset shell variable leaves one."""
+    word = word.strip()
+    return not word or "=" in word[1:-1] or word.startswith(("import ", "from ", "include "))

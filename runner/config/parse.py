@@ -17,7 +17,9 @@ NOT_UTF8 = "\N{REPLACEMENT CHARACTER}"
 
 _STATEMENT_START = re.compile(r"\s*([\w./]+\s*=|(import|from|include)\b)")
 _NEEDS_INDENTATION = re.compile(r"""^\s*[\w./]+:\s*(#.*)?$|'{3}|"{3}""", re.MULTILINE)
-_BARE_WORD = re.compile(r"""\s*([\w./]+)\s*=\s*([^\s'"@%(\[{#][^'"#,\n]*)""")
+_BARE_WORD = re.compile(  # Text that lacks its quotes, and holds no second binding.
+    r"""\s*([\w./]+)\s*=\s*+(?!.*[\s;][\w/]+\.[\w.]+\s*=)([^\s'"@%(\[{#][^'"#,\n]*)"""
+)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,13 @@ def test_check_prints_one_object_and_writes_nothing(tmp_path, monkeypatch, capsy
 
 @pytest.mark.parametrize(
     "words",
-    [["DQN.gamma", "=", "0.5"], ["'DQN.gamma", "=", "0.5'"], ["DQN.batch_size=8", "DQN.gamma=0.5"]],
+    [
+        ["DQN.gamma", "=", "0.5"],
+        ["'DQN.gamma", "=", "0.5'"],
+        ["DQN.batch_size=8", "DQN.gamma=0.5"],
+        ["import json", "DQN.gamma = 0.5"],
+        ["DQN.batch_size=8", "", "DQN.gamma=0.5"],
+    ],
 )
 def test_a_binding_survives_what_shells_do_to_it(words, capsys):
     assert main(["check", "--gin", "--gin_files", CARTPOLE, "--gin_bindings", *words]) == 0

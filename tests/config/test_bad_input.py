@@ -68,6 +68,7 @@ def test_a_whole_number_may_be_written_any_way(value):
         ("DQN.num_envs = 3", "set it to 250002"),
         ("Runner.agent = @SAC()", "Pong takes discrete ones.\n  Fix: use a config of @DQN()"),
         ("Runner.environment = @Gym()", "Gym.name\n  Cause: this is required"),
+        ("Runner.mirror_dir=copy Runner.seed=1", "one `Name.parameter = value` a line"),
         ("import no_such_module", "No module named 'no_such_module'"),
     ],
 )
