@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import io
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,7 @@ class Run:
     seed: int | None = None
     config: dict[str, Any] = field(default_factory=dict, repr=False)
     stages: list[tuple[str, int, str]] = field(default_factory=list, repr=False)
+    _span: tuple[int, float] = field(default=(0, math.inf), repr=False)  # See `by_stage`.
 
     @classmethod
     def read(cls, path: Path, name: str | None = None) -> "Run":
@@ -84,9 +86,10 @@ class Run:
     @functools.cached_property
     def training_episodes(self) -> tuple[np.ndarray, np.ndarray]:
         """The step at which each ended, and its return."""
-        episodes = self.episodes
-        trained = episodes[episodes["phase"] == "train"]
-        return trained["step"].to_numpy(float), trained["return"].to_numpy(float)
+        episodes, (start, end) = self.episodes, self._span
+        steps = episodes["step"]
+        trained = episodes[(episodes["phase"] == "train") & (start < steps) & (steps <= end)]
+        return trained["step"].to_numpy(float) - start, trained["return"].to_numpy(float)
 
     @property
     def step(self) -> int:
@@ -105,7 +108,8 @@ class Run:
         parts, start = {}, 0
         for index, (name, steps, unit) in enumerate(self.stages):
             rows = self.column("stage") == index
-            part = parts[name, unit] = dataclasses.replace(self, stages=[])
+            span = (start, start + steps)
+            part = parts[name, unit] = dataclasses.replace(self, stages=[], _span=span)
             part.columns = {measure: values[rows] for measure, values in self.columns.items()}
             part.columns["step"] -= start
             start += steps

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -68,6 +69,20 @@ def test_of_many_groups_the_best_are_drawn_and_all_are_listed(tmp_path):
     assert drawn["DQN (batch_size=5)"].mean.tolist() == [6] * 250
     results.save(tmp_path / "report.html")
     assert "<th>DQN (batch_size=0)</th>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_each_stage_draws_only_its_own_episodes(tmp_path):
+    run = make_run(tmp_path / "run", [0])
+    stages = [{"name": name, "steps": 2, "unit": "episodes"} for name in ("play", "fit", "test")]
+    record = json.loads((run / "run.json").read_text())
+    (run / "run.json").write_text(json.dumps(record | {"stages": stages}))
+    episodes = "phase,step,return\ntrain,1,1\ntrain,2,3\ntrain,5,10\ntrain,6,30\n"
+    (run / "episodes.csv").write_text(episodes)
+    drawn = ginrl.load(run).panels[0].stage_charts(["episode_return"])
+    assert [(x.subject, *x.curves[0].steps, *x.curves[0].mean) for x in drawn] == [
+        ("Pong, play stage", 2, 2),
+        ("Pong, test stage", 2, 20),
+    ]
 
 
 def test_a_run_in_its_first_iteration_is_drawn_from_its_episodes(tmp_path):
