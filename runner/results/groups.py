@@ -13,7 +13,8 @@ from ginrl.results.run import Run, printable
 
 MAX_BINDINGS_IN_LABEL = 3
 _IGNORED = {"Atari.game", "Gym.name", "Runner.seed", *(f"Runner.{name}" for name in ADJUSTABLE)}
-_SEED_IN_NAME = re.compile(r"(^|[/_-])(seed|run)?[_=-]?\d{1,3}$", re.IGNORECASE)
+# The 4 of lr_1e-4 is no seed.
+_SEED_IN_NAME = re.compile(r"(^|[/_]|(?<!\de)-)(seed|run)?[_=-]?\d{1,3}$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,6 +67,12 @@ def test_folder_names_give_the_game_and_the_seeds(tmp_path):
     ]
 
 
+def test_an_exponent_in_a_folders_name_is_no_seed(tmp_path):
+    for name in ("lr_1e-3", "lr_1e-4", "lr_1e-5_1", "lr_1e-5_2", "base-1", "base-2"):
+        write_log(tmp_path / name, 2)
+    assert [len(group.runs) for group in ginrl.load(tmp_path).groups] == [2, 1, 1, 2]
+
+
 def test_code_in_a_pickle_is_refused_and_never_run(tmp_path):
     marker = tmp_path / "made"
     (tmp_path / "log_0").write_bytes(f"cos\nmkdir\n(V{marker.as_posix()}\ntR.".encode())
