@@ -65,7 +65,7 @@ def capture(state: Any, root: Path) -> Snapshot:
             snapshot.files.append(value.relative_to(root).as_posix())
             return ["file", snapshot.files[-1]]
         if isinstance(value, np.random.Generator):
-            return ["generator", encode(value.bit_generator.state, where)]
+            return ["generator", encode(_generator_state(value), where)]
         if hasattr(value, "state_dict"):
             return ["object", encode(value.state_dict(), where)]
         if (fields := _fields(value)) is not None:
@@ -104,8 +104,7 @@ def restore(template: Any, tree: Any, arrays: list[np.ndarray], root: Path) -> A
                 return root / name
             case ["generator", state]:
                 generator = old if isinstance(old, np.random.Generator) else np.random.default_rng()
-                generator.bit_generator.state = decode(None, state)
-                return generator
+                return _set_generator(generator, decode(None, state))
             case ["object", state]:
                 old.load_state_dict(decode(None, state))
                 return old
@@ -156,6 +155,22 @@ _FROM_ARRAY: dict[str, Any] = {
     "key": lambda array: jax.random.wrap_key_data(jnp.array(array)),
     "bytes": np.ndarray.tobytes,
 }
+
+
+def _generator_state(generator: np.random.Generator) -> dict[str, Any]:
+    """`spawn` draws on the seed sequence, which NumPy leaves out of a generator's state."""
+    if seeds := getattr(generator.bit_generator.seed_seq, "state", None):
+        for name in ("entropy", "spawn_key"):  # They hold whatever kind of integer was given.
+            seeds[name] = [int(word) for word in np.array(seeds[name], object).flat]
+    return {**generator.bit_generator.state, "seeds": seeds}
+
+
+def _set_generator(generator: np.random.Generator, state: dict[str, Any]) -> np.random.Generator:
+    if seeds := state.pop("seeds", None):  # Older checkpoints lack them.
+        sequence: Any = generator.bit_generator.seed_seq
+        sequence.__init__(**seeds)  # Its fields are read-only, and it cannot be replaced.
+    generator.bit_generator.state = state
+    return generator
 
 
 def _fields(value: Any) -> dict[str, Any] | None:

@@ -12,6 +12,7 @@ import pytest
 from ginrl.experiment.checkpoints import Checkpoints
 from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.snapshot import capture, restore
+from ginrl.experiment.training import Stream, random_stream
 
 
 class Pair(NamedTuple):
@@ -68,6 +69,13 @@ def test_a_generator_goes_on_where_it_was(round_trip):
     rng = np.random.default_rng(0)
     rng.random(5)
     assert round_trip(rng).random() == rng.random()
+
+
+@pytest.mark.parametrize("template", [None, np.random.default_rng(0)])
+def test_a_generator_spawns_the_children_that_it_would_have(round_trip, template):
+    rng = random_stream(2**70, Stream.AGENT)
+    rng.spawn(3)
+    assert round_trip(rng, template).spawn(1)[0].random() == rng.spawn(1)[0].random()
 
 
 def test_a_defaultdict_stays_one(round_trip):
