@@ -66,6 +66,11 @@ class RunFolder:
             )
         return record
 
+    def has_finished(self, iterations: int) -> bool:
+        """Returns whether a run is here that has nothing left to train."""
+        record = self.record() if self.holds_run() else {}
+        return record.get("state") == "finished" and record["iteration"] >= iterations
+
     def write_record(self, record: dict[str, Any]) -> None:
         files.write_text(self.record_file, json.dumps(record, indent=2) + "\n")
 
@@ -98,6 +103,14 @@ class RunFolder:
     def newest_serial(self) -> int:
         """The number of the newest checkpoint, or 0."""
         return next((int(path.stem.partition("-")[2]) for path in self.checkpoints()), 0)
+
+    def stored_bytes(self) -> int:
+        """Returns the size of the replay, the checkpoints and the other folders."""
+        total = 0
+        for path in self.path.glob("*/**/*"):
+            with contextlib.suppress(FileNotFoundError):  # A live run has just deleted it.
+                total += path.stat().st_size
+        return total
 
     def delete_stored_files(self, keep: set[Path]) -> None:
         """Deletes our checkpoints and segments, other than `keep`. Users' own files stay."""

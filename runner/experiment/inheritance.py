@@ -1,8 +1,10 @@
 """What `Runner.init_from` takes from another run: its weights, or its first stages."""
 
+import contextlib
 import dataclasses
 import itertools
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,12 +50,26 @@ def inheritance(experiment: Experiment, weight_shapes: Any) -> Weights | Stages 
     """Checks the other run against this experiment. Raises Refused."""
     if not experiment.runner.init_from:
         return None
-    source = RunFolder(experiment.runner.init_from)
-    try:
-        source.record()
+    source = source_of(experiment)
+    with _blaming_the_binding(experiment):
         if isinstance(experiment.agent, StagedAgent):
             return _stages(experiment, source)
         return _weights(experiment, source, weight_shapes)
+
+
+def source_of(experiment: Experiment) -> RunFolder:
+    """Returns the run that `Runner.init_from` names. Raises Refused if there is none."""
+    assert experiment.runner.init_from
+    source = RunFolder(experiment.runner.init_from)
+    with _blaming_the_binding(experiment):
+        source.record()
+    return source
+
+
+@contextlib.contextmanager
+def _blaming_the_binding(experiment: Experiment) -> Iterator[None]:
+    try:
+        yield
     except Refused as refusal:
         place = experiment.config.place("Runner.init_from")
         raise Refused(dataclasses.replace(refusal.problems[0], place=place)) from None

@@ -25,6 +25,12 @@ class Mirror:
     def due(self) -> bool:
         return time.monotonic() >= self._next_push
 
+    def is_up_to_date(self) -> bool:
+        """The record is copied last, except to an empty mirror, so the checkpoint counts too."""
+        local, remote = self._local, self._remote
+        is_same = remote.holds_run() and remote.record() == local.record()
+        return is_same and remote.newest_serial == local.newest_serial
+
     def push(self) -> None:
         """Copies what the mirror lacks."""
         started = time.monotonic()

@@ -9,6 +9,9 @@ from typing import Any
 
 from ginrl.config.read import PathLike
 from ginrl.errors import Problem, Refused
+from ginrl.experiment.folder import RunFolder
+from ginrl.experiment.inheritance import source_of
+from ginrl.experiment.mirror import Mirror
 from ginrl.experiment.runner import ADJUSTABLE
 from ginrl.study.axes import FLAG, Axis
 from ginrl.study.naming import folder_name
@@ -45,6 +48,8 @@ def design(
                 raise Refused(Problem(FLAG, cause, "sweep them in separate --base_dir folders."))
             if record := run.catch_up():
                 _continue(run, setting, record)
+            if not run.step and setting.experiment.runner.init_from:
+                source_of(setting.experiment)
 
     notes = list(dict.fromkeys(note for setting in settings for note in setting.experiment.notes))
     if needs.forecasts < len(settings):
@@ -86,5 +91,8 @@ def _continue(run: Run, setting: Setting, record: dict[str, Any]) -> None:
             raise Refused(Problem(run.config.place("Runner.num_iterations"), cause, fix))
     elif run.is_over and run.need.replay_bytes and not run.keeps_replay:
         run.state = State.WAITING  # Only to delete its replay.
+    mirror = run.config.values["Runner.mirror_dir"]
+    if run.is_over and mirror and not Mirror(RunFolder(run), RunFolder(mirror)).is_up_to_date():
+        run.state = State.WAITING  # Only to copy it.
     if setting.experiment.runner.threads is None:
         run.config = run.config.replace({"Runner.threads": before["Runner.threads"]})

@@ -1,6 +1,5 @@
 """The product of a sweep's axes, with each combination validated."""
 
-import dataclasses
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from ginrl.config.resolve import resolve
 from ginrl.config.statements import Reference, map_leaves, spell
 from ginrl.envs.base import Task
 from ginrl.errors import Problem, Refused
-from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.plan import Experiment, plan
 from ginrl.study.axes import FLAG, Axis
 
@@ -116,9 +114,3 @@ def _check_is_portable(config: Config) -> None:
         if part.entry.target.__module__ == "__main__":
             cause = "it is defined in this script or notebook, which other processes cannot import."
             raise Refused(Problem(name, cause, "move it to a module, and import that."))
-    if source := config.values["Runner.init_from"]:
-        try:
-            RunFolder(source).record()
-        except Refused as refusal:
-            place = config.place("Runner.init_from")
-            raise Refused(dataclasses.replace(refusal.problems[0], place=place)) from None

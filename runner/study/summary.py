@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from ginrl import units
 from ginrl.errors import Problem
 from ginrl.experiment import machine
+from ginrl.experiment.folder import RunFolder
 from ginrl.study.folder import SweepFolder
 from ginrl.study.runs import Run, State
 
@@ -75,8 +76,9 @@ def failures(folder: SweepFolder, runs: Sequence[Run]) -> Iterator[str]:
 
 def _disk_bytes(runs: Sequence[Run]) -> int:
     """Replays that are deleted at the end count only for as many runs as this machine holds."""
+    runs = [run for run in runs if run.step < run.total_steps]  # The others will store no more.
     passing = sorted((run.need.replay_bytes for run in runs if not run.keeps_replay), reverse=True)
-    used = sum(file.stat().st_size for run in runs if run.step for file in run.folder.glob("*/*"))
+    used = sum(RunFolder(run.folder).stored_bytes() for run in runs if run.step)
     return max(0, sum(run.need.disk_bytes for run in runs) - sum(passing[machine.cores() :]) - used)
 
 

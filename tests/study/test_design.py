@@ -223,6 +223,30 @@ def test_runs_that_together_overfill_the_disk_are_refused(dry, tmp_path, monkeyp
     assert "refused" not in capsys.readouterr().out
 
 
+def test_what_is_stored_already_needs_no_more_disk(dry, monkeypatch, capsys):
+    staged, finished = dry(seeds=2)
+    pretend_trained(staged, state="stopped", step=5)
+    (staged.folder / "replay" / "frames").mkdir(parents=True)
+    (staged.folder / "replay" / "frames" / "0.seg").write_bytes(bytes(staged.need.disk_bytes))
+    pretend_trained(finished)
+    monkeypatch.setattr(machine, "free_disk_bytes", lambda _: 0)
+    dry(seeds=2)
+    assert "refused" not in capsys.readouterr().out
+    dry(bindings=["Runner.seed = 2", "Runner.keep_replay = False"])
+    assert "refused" not in capsys.readouterr().out
+
+
+def test_a_run_that_has_begun_needs_its_init_from_no_more(dry, tmp_path):
+    (source,) = dry(bindings="Runner.seed = 9")
+    pretend_trained(source)
+    binding = f"Runner.init_from = {str(source.folder)!r}"
+    pretend_trained(dry(bindings=binding)[0], state="stopped", step=5)
+    source.folder.rename(tmp_path / "elsewhere")
+    assert dry(bindings=binding)[0].state is State.STOPPED
+    with pytest.raises(ginrl.Refused, match=r"no readable run.json"):
+        dry(bindings=binding, seeds=2)
+
+
 def test_the_folder_of_a_single_run_is_refused(dry):
     (run,) = dry()
     pretend_trained(run)
