@@ -56,18 +56,15 @@ def prepare(
     is_new = not (saved and saved.checkpoints())
     inherited = inheritance(experiment, need.footprint.weights) if is_new else None
     path = folder.path if folder else Path.cwd()
-    used = _stored_bytes(path) if folder is saved and saved else 0
+    used = folder.stored_bytes() if folder else 0
     if isinstance(inherited, Stages):
-        used += _stored_bytes(inherited.source.path)  # Its files are linked, and not copied.
+        used += inherited.source.stored_bytes()  # Its files are linked, and not copied.
         note = f"Reuses these stages of {inherited.source.path}: {', '.join(inherited.names)}."
         experiment = dataclasses.replace(experiment, notes=(*experiment.notes, note))
-    if problems := list(shortfalls(experiment, need, path, used)):
+    is_done = folder and folder.has_finished(experiment.runner.iterations)
+    if not is_done and (problems := list(shortfalls(experiment, need, path, used))):
         raise Refused(*problems)
     return Launch(experiment, need, mirror, inherited)
-
-
-def _stored_bytes(path: Path) -> int:
-    return sum(file.stat().st_size for file in path.glob("*/**/*"))
 
 
 def _mirror(folder: RunFolder | None, config: Config) -> RunFolder | None:

@@ -1,6 +1,7 @@
 """One sitting of a run: restores it, drives its loop, and saves it when it should."""
 
 import contextlib
+import errno
 import time
 from pathlib import Path
 
@@ -31,8 +32,8 @@ def run_session(folder: RunFolder, launch: Launch, progress: Progress) -> None:
     except Damaged as error:
         raise Failed(f"{error}. Put it back from a copy. {_KEPT_SAFE}") from error
     except OSError as error:
-        if error.errno is None:
-            raise  # Not the system's: an environment's or an agent's own.
+        if error.errno in (None, errno.EPIPE, errno.ECONNRESET, errno.ECONNREFUSED):
+            raise  # Not the disk's: an environment's or an agent's own, or the output's.
         place = error.filename or folder.path
         cause = f"Could not read or write {place}: {error.strerror}."
         raise Failed(f"{cause} {_KEPT_SAFE} Mend the cause first.") from error
@@ -52,10 +53,9 @@ class _Session:
         self._stalled_iteration = -1
 
     def run(self) -> None:
-        done = self._record["iteration"]
-        if self._record["state"] == "finished" and done >= self._runner.iterations:
+        if self._folder.has_finished(self._runner.iterations):
             self._finish()
-            self._progress.say(f"Nothing to do: {done} iterations are done.")
+            self._progress.say(f"Nothing to do: {self._record['iteration']} iterations are done.")
             return
         if self._record["replay_deleted"]:
             cause = "the run deleted its replay when it finished (Runner.keep_replay = False)."
@@ -70,8 +70,9 @@ class _Session:
         try:
             self._drive()
         except Exception as error:
-            with contextlib.suppress(OSError):  # The disk may be what failed.
-                self._record.write(state="failed", error=str(error) or type(error).__name__)
+            if self._record["state"] == "running":  # One that has finished or stopped stays so.
+                with contextlib.suppress(OSError):  # The disk may be what failed.
+                    self._record.write(state="failed", error=str(error) or type(error).__name__)
             raise
         stages = len(self._runner.stages)
         length = f"{stages} stages" if stages else f"{position.step:,} steps"

@@ -151,6 +151,11 @@ class TestContinuing:
         with pytest.raises(ginrl.Refused, match="deleted its replay"):
             train(partial, "Runner.num_iterations = 4")
 
+    def test_a_finished_run_needs_no_room_to_delete_its_replay(self, partial, monkeypatch):
+        monkeypatch.setattr(machine, "free_disk_bytes", lambda _: 0)
+        train(partial, "Runner.num_iterations = 2", "Runner.keep_replay = False")
+        assert not list((partial / "replay").iterdir())
+
 
 class TestDamage:
     @pytest.mark.parametrize("damage", [flip_a_bit, cut_short])
@@ -273,6 +278,15 @@ class TestBadNumbers:
             main(["train", f"--base_dir={tmp_path}", *flags([CARTPOLE], faulty("raise"))])
         assert len(RunFolder(tmp_path).checkpoints()) == 1
 
+    @pytest.mark.parametrize("number", [errno.EPIPE, errno.ECONNRESET, errno.ECONNREFUSED])
+    def test_a_lost_connection_is_not_blamed_on_the_folder(self, tmp_path, monkeypatch, number):
+        def fail():
+            raise OSError(number, os.strerror(number))
+
+        at_step(monkeypatch, 10, fail)
+        with pytest.raises(ConnectionError):
+            train(tmp_path)
+
     def test_an_environment_that_does_not_repeat_is_noticed(self, tmp_path):
         train(tmp_path, *faulty("drift"), "Runner.num_iterations = 1")
         assert "This resume is not exact" in train(tmp_path, *faulty("drift"))
@@ -289,6 +303,21 @@ class TestSignals:
         assert (record(tmp_path)["state"], record(tmp_path)["step"]) == ("stopped", step)
         train(tmp_path)
         assert_same_results(unbroken, tmp_path)
+
+    def test_a_run_whose_ctrl_c_also_ended_tee_is_stopped_and_not_failed(
+        self, tmp_path, monkeypatch
+    ):
+        def say(transcript, text):
+            raise OSError(errno.EPIPE, os.strerror(errno.EPIPE))
+
+        def ctrl_c():
+            signal.raise_signal(signal.SIGINT)
+            monkeypatch.setattr(Transcript, "say", say)
+
+        at_step(monkeypatch, 10, ctrl_c)
+        with pytest.raises(BrokenPipeError):
+            train(tmp_path)
+        assert (record(tmp_path)["state"], record(tmp_path)["step"]) == ("stopped", 10)
 
     def test_a_second_ctrl_c_stops_at_once_and_loses_nothing_saved(
         self, unbroken, tmp_path, monkeypatch
@@ -361,6 +390,35 @@ class TestMirror:
         monkeypatch.undo()
         shutil.rmtree(local)
         assert "Continuing from step 1,000" in train(local, binding)
+
+    def test_a_last_copy_that_failed_is_made_by_the_same_command(self, mirrored, monkeypatch):
+        local, drive, binding = mirrored
+        bindings, copy = (binding, "Runner.keep_replay = False"), shutil.copyfileobj
+
+        def copy_until_the_end(source, target):
+            if not record(local)["replay_deleted"]:
+                copy(source, target)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(shutil, "copyfileobj", copy_until_the_end)
+            with pytest.raises(ginrl.Failed, match="did not read back"):
+                train(local, *bindings)
+        train(local, *bindings)
+        assert record(drive)["state"] == "finished" and record(drive)["replay_deleted"]
+
+    def test_a_sweep_visits_a_finished_run_until_its_mirror_is_whole(self, partial, tmp_path):
+        folder = shutil.copytree(partial, tmp_path / "sweep" / "seed=1")
+        short, drive = "Runner.num_iterations = 2", tmp_path / "drive"
+
+        def state():
+            bindings = [short, f"Runner.mirror_dir = {str(drive)!r}"]
+            return ginrl.sweep(folder.parent, CARTPOLE, bindings, dry_run=True)[0].state
+
+        assert state() == "waiting"
+        train(folder, short, f"Runner.mirror_dir = {str(drive / folder.name)!r}")
+        assert state() == "finished"
+        RunFolder(drive / folder.name).checkpoints()[0].unlink()
+        assert state() == "waiting"
 
     def test_another_runs_mirror_is_refused(self, mirrored, partial):
         assert "a different run" in refusal(mirrored[2], files=[CARTPOLE], base_dir=partial)
