@@ -57,10 +57,25 @@ def find_runs(
                     str(error.path), f"it {error.cause}.", "mend it, or put it back from a copy."
                 )
             )
+    runs, copies = _without_copies(runs)
+    problems += copies
     problems = [Problem(printable(p.place), printable(p.cause), p.fix) for p in problems]
     if not runs:
         raise Refused(*problems)
     return runs, problems
+
+
+def _without_copies(runs: list[Run]) -> tuple[list[Run], list[Problem]]:
+    """A run and its mirror would count as two seeds. The one that has come further stays."""
+    originals: dict[str | None, Run] = {}
+    for run in sorted(runs, key=lambda run: -run.step):
+        originals.setdefault(run.id, run)
+    copies = {run: originals[run.id] for run in runs if run.id and originals[run.id] is not run}
+    problems = [
+        Problem(str(copy), f"it is a copy of {original}.", "name it alone to see it.")
+        for copy, original in copies.items()
+    ]
+    return [run for run in runs if run not in copies], problems
 
 
 def _search(top: Path) -> Iterator[_Found]:

@@ -21,13 +21,17 @@ if TYPE_CHECKING:
 FIGURE_FORMATS = ("png", "svg", "pdf")
 FORMATS = ("html", *FIGURE_FORMATS, "csv")
 IQM = "iqm"
+_NEEDS = {
+    IQM: "The IQM needs two or more Atari games.",
+    "eval_return": "Nothing is evaluated while Runner.evaluation_steps is 0.",
+}
 
 
 class Results:
     """Runs as they were when loaded, grouped over seeds. A notebook shows them as a plot.
 
     Attributes:
-        skipped: what is wrong with each run that could not be read.
+        skipped: why each run was left out: it could not be read, or is a copy of another.
     """
 
     def __init__(self, runs: Iterable[Run], skipped: Iterable[Problem] = ()) -> None:
@@ -77,7 +81,7 @@ class Results:
                 fix = f"did you mean {match}?" if match else f"use one of {', '.join(known)}."
                 raise Refused(Problem(measure, "no run has logged this.", fix))
         if not (drawn := [chart for chart in self._charts(measures) if chart]):
-            fix = "train further. The IQM needs two or more Atari games."
+            fix = " ".join(["train further.", *(_NEEDS[x] for x in measures if x in _NEEDS)])
             raise Refused(
                 Problem(" ".join(measures) or "returns", "there is nothing to draw yet.", fix)
             )

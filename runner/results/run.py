@@ -29,6 +29,7 @@ class Run:
         state: "running", "stopped", "failed" or "finished"; "imported" for Dopamine's logs.
         config: every value by its name. Dopamine's logs have none.
         stages: of a staged method, the name, the steps and their unit of each.
+        id: the same in a copy of its folder, such as its mirror.
     """
 
     path: Path
@@ -39,6 +40,7 @@ class Run:
     seed: int | None = None
     config: dict[str, Any] = field(default_factory=dict, repr=False)
     stages: list[tuple[str, int, str]] = field(default_factory=list, repr=False)
+    id: str | None = field(default=None, repr=False)
     _span: tuple[int, float] = field(default=(0, math.inf), repr=False)  # See `by_stage`.
 
     @classmethod
@@ -54,7 +56,9 @@ class Run:
             }:
                 texts = (name or path.resolve().name, agent, environment, state)
                 name, agent, environment, state = map(printable, texts)
-                return cls(path, name, agent, environment, state, seed, config, _stages(record))
+                run = cls(path, name, agent, environment, state, seed, config, _stages(record))
+                run.id = str(record["id"]) if "id" in record else None
+                return run
         cause = "its run.json lacks the agent, environment, state, seed or config."
         raise Refused(Problem(str(path), cause, "put the file back from a copy."))
 

@@ -40,6 +40,15 @@ def test_seeds_make_one_curve_with_a_band(tmp_path):
     assert published.mean.tolist() == [-20.19, -18.549, -16.331]
 
 
+def test_a_run_and_its_mirror_count_once(unbroken, tmp_path):
+    mirror = shutil.copytree(unbroken, tmp_path / "mirror")
+    log = mirror / "iterations.csv"
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:-1]))
+    results = ginrl.load(mirror, unbroken)
+    assert [run.path for run in results.runs] == [unbroken]
+    assert f"Left out {mirror}: it is a copy of {unbroken}." in str(results)
+
+
 def test_the_spread_of_a_lone_point_has_a_width(tmp_path):
     make_run(tmp_path / "a", [-20])
     _, published = curves(ginrl.load(tmp_path), "train_return").values()
