@@ -50,7 +50,9 @@ def build_parser() -> argparse.ArgumentParser:
     for _, name, _ in pkgutil.iter_modules(__path__):
         module = importlib.import_module(f"{__name__}.{name}")
         if hasattr(module, "run"):
-            command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+            command = commands.add_parser(  # Abbreviated, `--seed 3` would mean `--seeds 3`.
+                name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+            )
             command.set_defaults(run=module.run)
             module.add_arguments(command)
     return parser

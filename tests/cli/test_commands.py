@@ -102,6 +102,12 @@ def test_a_run_shorter_than_its_warm_up_says_so_twice(tmp_path, capsys):
     assert not any("\r" in line for line in lines)
 
 
+def test_one_seed_is_not_taken_for_a_number_of_seeds(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["sweep", f"--base_dir={tmp_path}", *flags([CARTPOLE]), "--dry_run", "--seed", "3"])
+    assert "unrecognized arguments: --seed 3" in capsys.readouterr().err
+
+
 def test_a_terminal_gets_a_bar(tmp_path, monkeypatch):
     terminal = io.StringIO()
     terminal.isatty = lambda: True
