@@ -68,7 +68,8 @@ class Gym(Environment):
             raise Unavailable("options", f"{error}.", "see the environment's own page.") from error
         except (gymnasium.error.Error, ImportError) as error:
             raise self._missing(error) from error
-        return GymSimulator(env)
+        is_walker = type(env.unwrapped).__name__ == "BipedalWalker"
+        return _Remade(env) if is_walker else GymSimulator(env)
 
     def drawable(self) -> Environment:
         options = {**(self.options or {}), "render_mode": "rgb_array"}
@@ -91,8 +92,7 @@ class GymSimulator(Simulator):
 
     def __init__(self, env: gymnasium.Env) -> None:
         limit = env.spec.max_episode_steps if env.spec else None
-        # The runner applies the time limit, so that a binding can lengthen it too.
-        self._env = env.env if isinstance(env, gymnasium.wrappers.TimeLimit) else env
+        self._env = _without_time_limit(env)
         self.frames_per_second = env.metadata.get("render_fps") or self.frames_per_second
         shape, dtype, self._to_frame = _observations(env.observation_space)
         actions, self._from_action = _actions(env.action_space)
@@ -118,6 +118,21 @@ class GymSimulator(Simulator):
 
     def close(self) -> None:
         self._env.close()
+
+
+class _Remade(GymSimulator):
+    """BipedalWalker's physics remembers earlier episodes, so no seed alone would repeat one."""
+
+    def reset(self, seed: int) -> np.ndarray:
+        assert self._env.spec
+        self._env.close()
+        self._env = _without_time_limit(gymnasium.make(self._env.spec))
+        return super().reset(seed)
+
+
+def _without_time_limit(env: gymnasium.Env) -> gymnasium.Env:
+    """The runner applies the limit, so that a binding can lengthen it too."""
+    return env.env if isinstance(env, gymnasium.wrappers.TimeLimit) else env
 
 
 def route_mujoco_warnings() -> None:

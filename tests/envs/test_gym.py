@@ -6,6 +6,7 @@ import pytest
 from gymnasium import spaces
 
 import ginrl
+from ginrl.envs.gym import Gym
 from ginrl.experiment.progress import Progress
 from tests.support import CARTPOLE, SHRUNKEN, refusal, rows
 
@@ -82,3 +83,17 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco", None)
     message = refusal("Gym.name = 'Hopper-v5'", files=[SHRUNKEN / "sac.gin"])
     assert 'pip install ".[mujoco]"' in message
+
+
+def test_a_walkers_episode_does_not_depend_on_those_before():
+    pytest.importorskip("Box2D", reason="needs the box2d extra")
+
+    def walk(simulator, seed):
+        simulator.reset(seed)
+        actions = np.random.default_rng(seed).uniform(-1, 1, (60, 4)).astype(np.float32)
+        return [simulator.step(action)[0] for action in actions]
+
+    environment = Gym(name="BipedalWalker-v3")
+    used = environment.make(0)
+    for seed in range(8):
+        np.testing.assert_array_equal(walk(used, seed), walk(environment.make(0), seed))
