@@ -144,6 +144,15 @@ def gin_bound(values: Iterable[tuple[str, Any]]) -> Iterator[set[str]]:
             table.update(content)
 
 
+def gin_bindings() -> dict[Any, Any]:
+    """Returns what gin has been given here, for `adopt_gin_bindings` in another process."""
+    return dict(gin_internals._CONFIG)
+
+
+def adopt_gin_bindings(bindings: dict[Any, Any]) -> None:
+    gin_internals._CONFIG.update(bindings)
+
+
 @functools.cache
 def _signature(target: Callable[..., Any]) -> inspect.Signature:
     try:

@@ -110,7 +110,8 @@ def _forecast(experiment: Experiment) -> tuple[Experiment, Forecast]:
         need = forecast(experiment)
     idle = [name for name in config.loose if config.parts[name].entry.selector not in called]
     notes = [
-        f"{binding.place} has no effect unless your own code calls {owner} while training."
+        f"{binding.place} has no effect unless {owner} is marked @gin.configurable, "
+        "and your own code calls it while training."
         for name, binding in config.bindings.items()
         if (owner := name.rpartition(".")[0]) in idle
     ]

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import psutil
 
+from ginrl.config import registry
 from ginrl.envs.base import Environment, Task
 from ginrl.envs.player import Player
 
@@ -55,7 +56,7 @@ class Workers:
         # Unlike multiprocessing, it needs no guard in scripts, and passes on notebooks' classes.
         import loky
 
-        arguments = (self._environment, self._task, os.getpid())
+        arguments = (self._environment, self._task, registry.gin_bindings(), os.getpid())
         pool = loky.ProcessPoolExecutor(
             self._count, initializer=_start, initargs=arguments, env=_ONE_CORE
         )
@@ -63,7 +64,7 @@ class Workers:
         return pool
 
 
-def _start(environment: Environment, task: Task, parent: int) -> None:
+def _start(environment: Environment, task: Task, bindings: dict[Any, Any], parent: int) -> None:
     global _player
     for number in (signal.SIGINT, signal.SIGTERM):  # The run saves first, and then ends us.
         signal.signal(number, signal.SIG_IGN)
@@ -71,6 +72,7 @@ def _start(environment: Environment, task: Task, parent: int) -> None:
     from ginrl.experiment import compute  # It imports JAX, which a report does without.
 
     compute.set_up(1)
+    registry.adopt_gin_bindings(bindings)
     _player = Player(environment, task, np.random.default_rng(0))
 
 

@@ -15,6 +15,21 @@ from tests.support import REPOSITORY, Transcript, refusal
 
 CONFIG = "staged_method.gin"
 SMALL = ["Runner.seed = 1", "Runner.threads = 1", "Runner.max_steps_per_episode = 50"]
+PAYING = """
+import gin, gymnasium, ginrl
+from ginrl.envs.gym import GymSimulator
+
+@gin.configurable
+def wage(reward, amount=1):
+    return amount
+
+@ginrl.configurable
+class Paying(ginrl.Environment):
+    title = "Paying"
+
+    def make(self, seed):
+        return GymSimulator(gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), wage))
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -104,3 +119,12 @@ def test_pictures_stay_in_their_folder_and_links_are_not_shown(tmp_path):
     (tmp_path / "private.txt").write_text("private")
     (tmp_path / "pictures" / "0_link.png").symlink_to(tmp_path / "private.txt")
     assert [picture.caption for picture in read_pictures(tmp_path / "pictures")] == ["A b"]
+
+
+@pytest.mark.slow
+def test_a_helpers_bindings_reach_the_workers(tmp_path, monkeypatch):
+    (tmp_path / "paying.py").write_text(PAYING)
+    monkeypatch.syspath_prepend(tmp_path)
+    bindings = ["import paying", "Runner.environment = @Paying()", "wage.amount = 2"]
+    episodes = train(tmp_path / "run", *bindings, "Runner.threads = 2").episodes
+    assert (episodes["return"] == 2 * episodes["length"]).all()
