@@ -28,7 +28,9 @@ def cores() -> int:
     counts = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         counts.append(len(os.sched_getaffinity(0)))
-    for quota, period in map(str.split, _cgroup_values("", "cpu.max")):
+    in_v1 = (_cgroup_values("cpu", f"cpu.cfs_{name}_us") for name in ("quota", "period"))
+    in_v2 = map(str.split, _cgroup_values("", "cpu.max"))
+    for quota, period in (*zip(*in_v1, strict=False), *in_v2):
         if quota.isdigit():
             counts.append(math.ceil(int(quota) / int(period)))
     return min(counts)

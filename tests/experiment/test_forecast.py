@@ -62,6 +62,18 @@ def test_tmpfs_is_recognised():
     assert not machine.is_in_memory(Path("/proc"))
 
 
+@pytest.fixture
+def enter_cgroup(tmp_path, monkeypatch):
+    def enter(own, files):
+        for name, text in {"own": own, **files}.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+        monkeypatch.setattr(machine, "CGROUP_ROOT", tmp_path)
+        monkeypatch.setattr(machine, "OWN_CGROUPS", tmp_path / "own")
+
+    return enter
+
+
 @pytest.mark.parametrize(
     ("own", "files"),
     [
@@ -70,10 +82,18 @@ def test_tmpfs_is_recognised():
         ("4:memory:/docker/abc\n0::/", {"memory/memory.limit_in_bytes": "1000000"}),
     ],
 )
-def test_a_cgroups_limit_is_the_memory(tmp_path, monkeypatch, own, files):
-    for name, text in {"own": own, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(machine, "CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(machine, "OWN_CGROUPS", tmp_path / "own")
+def test_a_cgroups_limit_is_the_memory(enter_cgroup, own, files):
+    enter_cgroup(own, files)
     assert machine.memory_bytes() == 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("own", "files"),
+    [
+        ("0::/job/step", {"job/cpu.max": "50000 100000", "job/step/cpu.max": "max 100000"}),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}),
+    ],
+)
+def test_a_cgroups_quota_is_the_cores(enter_cgroup, own, files):
+    enter_cgroup(own, files)
+    assert machine.cores() == 1
