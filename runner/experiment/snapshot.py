@@ -93,6 +93,7 @@ def restore(template: Any, tree: Any, arrays: list[np.ndarray], root: Path) -> A
     `template` is a fresh state. Its generators, and its objects with `load_state_dict`, are
     restored in place. A state of only containers, arrays and numbers needs none.
     """
+    generators: list[tuple[np.random.Generator, dict[str, Any]]] = []
 
     def decode(old: Any, node: Any) -> Any:
         match node:
@@ -104,7 +105,8 @@ def restore(template: Any, tree: Any, arrays: list[np.ndarray], root: Path) -> A
                 return root / name
             case ["generator", state]:
                 generator = old if isinstance(old, np.random.Generator) else np.random.default_rng()
-                return _set_generator(generator, decode(None, state))
+                generators.append((generator, decode(None, state)))
+                return _set_generator(*generators[-1])
             case ["object", state]:
                 old.load_state_dict(decode(None, state))
                 return old
@@ -115,7 +117,7 @@ def restore(template: Any, tree: Any, arrays: list[np.ndarray], root: Path) -> A
             case ["dict", items]:
                 known = old if isinstance(old, dict) else {}
                 pairs = [(decode(None, key), value) for key, value in items]
-                values = {key: decode(known.get(key), value) for key, value in pairs}
+                values = {key: decode(_entry(known, key, value), value) for key, value in pairs}
                 result = copy.copy(known)  # So a defaultdict stays one.
                 result.clear()
                 result.update(values)
@@ -127,7 +129,17 @@ def restore(template: Any, tree: Any, arrays: list[np.ndarray], root: Path) -> A
                 return _SEQUENCES[kind](decode(next(olds, None), item) for item in items)
         return node
 
-    return decode(template, tree)
+    restored = decode(template, tree)
+    for generator, state in generators:  # A defaultdict's factory may have drawn from one since.
+        _set_generator(generator, state)
+    return restored
+
+
+def _entry(fresh: dict[Any, Any], key: Any, node: Any) -> Any:
+    """Returns the template for a saved entry, which a defaultdict makes if the entry needs one."""
+    needs_template = isinstance(node, list) and node[0] in ("dict", "object", "record")
+    factory = getattr(fresh, "default_factory", None)
+    return factory() if needs_template and factory and key not in fresh else fresh.get(key)
 
 
 def is_inside_run(name: str) -> bool:
@@ -166,6 +178,7 @@ def _generator_state(generator: np.random.Generator) -> dict[str, Any]:
 
 
 def _set_generator(generator: np.random.Generator, state: dict[str, Any]) -> np.random.Generator:
+    state = dict(state)
     if seeds := state.pop("seeds", None):  # Older checkpoints lack them.
         sequence: Any = generator.bit_generator.seed_seq
         sequence.__init__(**seeds)  # Its fields are read-only, and it cannot be replaced.

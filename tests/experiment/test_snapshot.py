@@ -82,6 +82,19 @@ def test_a_defaultdict_stays_one(round_trip):
     assert round_trip({"seen": 2}, collections.defaultdict(int))["unseen"] == 0
 
 
+def test_a_nested_defaultdict_stays_one_and_its_factory_disturbs_no_generator(round_trip):
+    def start():
+        rng = np.random.default_rng(0)
+        table = collections.defaultdict(lambda: collections.defaultdict(int, noise=rng.random()))
+        return {"rng": rng, "table": table}
+
+    state = start()
+    state["table"]["room"]["left"] += 1
+    restored = round_trip(state, start())
+    assert restored["table"] == state["table"] and restored["table"]["room"]["right"] == 0
+    assert restored["rng"].random() == state["rng"].random()
+
+
 def test_what_cannot_be_saved_is_named():
     with pytest.raises(TypeError, match=r"state.value\['f'\] is a function"):
         capture(Holder({"f": lambda: 0}), Path())
