@@ -39,7 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.measure and not any(outputs.format_of(p) in FIGURE_FORMATS for p in paths):
         raise Refused(Problem("--measure", "it applies only to figures.", "add --out figure.png."))
     results = ginrl.load(*arguments.runs, environment=arguments.environment)
-    for path in paths:
+    # Figures go first, since they may refuse a measure.
+    for path in sorted(paths, key=lambda path: outputs.format_of(path) not in FIGURE_FORMATS):
         results.save(path, *arguments.measure)
     if arguments.json:
         print(json.dumps(results.summary(), indent=2))

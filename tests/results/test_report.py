@@ -144,7 +144,7 @@ def test_a_damaged_run_is_named_and_left_out(tmp_path, name, text, cause):
         ("run --out report.docx", ".html or .png"),
         ("run --out run/iterations.csv", "a run's own log"),
         ("run --out run/run.json/report.html", "a place that you can write"),
-        ("run --out a.png --measure los", "did you mean loss"),
+        ("run --out a.html --out a.png --measure los", "did you mean loss"),
         ("run --out a.png --measure iqm", "two or more Atari games"),
         ("run --measure loss", "only to figures"),
     ],
