@@ -112,6 +112,9 @@ def _follow(folder: SweepFolder, pending: dict[str, Run], executor: Executor) ->
         if run := pending.get(name):
             run.state, run.error = State(report.state), report.error
             run.step, run.recent_return = report.step or run.step, report.recent_return
+            if run.state is State.FINISHED and report.step and report.step < run.total_steps:
+                run.state = State.FAILED
+                run.error = f"Its job was queued for a shorter run, and ended at step {run.step:,}."
     for run, cause in ended:
         if not run.is_over:
             with contextlib.suppress(Refused):

@@ -97,6 +97,19 @@ def test_queued_jobs_are_followed_and_not_submitted_twice(tmp_path, commands):
     assert set((commands / "cancelled").read_text().split()) == {"--quiet", "1_1", "2_0"}
 
 
+def test_a_job_queued_for_a_shorter_run_does_not_finish_a_longer_one(tmp_path, commands):
+    start(tmp_path, seeds=1)
+    report = tmp_path / "report.json"
+    report.write_text('{"state": "finished", "step": 1000}')
+    folder = SweepFolder(tmp_path / "s")
+    (run,) = sweep(folder.path, CARTPOLE, "Runner.threads = 2", dry_run=True)
+    # The job is in the queue, and reports once the sweep has begun to follow it.
+    script = f"#!/bin/sh\necho 1\ncp '{report}' '{folder.job(run).report_file}'\n"
+    (commands / "squeue").write_text(script)
+    with pytest.raises(ginrl.Failed, match="queued for a shorter run, and ended at step 1,000"):
+        sweep(folder.path, CARTPOLE, "Runner.threads = 2", executor="slurm")
+
+
 def test_what_sbatch_refuses_is_passed_on(tmp_path, commands):
     (commands / "sbatch").write_text("#!/bin/sh\necho invalid partition specified >&2; exit 1\n")
     with pytest.raises(ginrl.Refused, match="invalid partition specified"):
