@@ -2,11 +2,14 @@
 
 python -m benchmarks.baselines runs/baselines           # Trains or continues every run.
 python -m benchmarks.baselines runs/baselines dqn sac-1 # Or some of them.
-python -m benchmarks.baselines runs/baselines --publish # Writes the table and the figure.
+python -m benchmarks.baselines runs/baselines --publish # Puts them in the table, and draws that.
 """
 
 import argparse
+import json
 from pathlib import Path
+
+import pandas as pd
 
 import ginrl
 
@@ -18,15 +21,30 @@ RUNS = {
     "iqn": ("atari/iqn.gin", 1, BREAKOUT),
     **{f"sac-{seed}": ("mujoco/sac.gin", 101, [f"Runner.seed = {seed}"]) for seed in (1, 2, 3)},
 }
-COLUMNS = ["run", "environment", "seed", "step", "train_return", "train_episodes"]
+AGENTS = {"dqn": "DQN", "rainbow": "Rainbow", "iqn": "IQN", "sac": "SAC"}
+MEASURES = ["step", "train_return", "train_episodes"]
 
 
 def publish(folder):
-    results = ginrl.load(*(folder / name for name in RUNS if (folder / name).exists()))
-    table = results.frame[COLUMNS].astype({"train_episodes": int})
+    """The table keeps its rows of runs that are not in `folder`: they take days on one machine."""
+    table = pd.read_csv(DOCS / "baselines.csv")
+    made = ginrl.load(*(folder / name for name in RUNS if (folder / name).exists())).frame
+    made = made.reindex(columns=table.columns)
+    table = pd.concat([table[~table["run"].isin(made["run"])], made])
+    table = table.astype({"train_episodes": int}).sort_values(["run", "step"])
     table.to_csv(DOCS / "baselines.csv", index=False, float_format="%.2f")
+    results = ginrl.Results(as_run(name, rows) for name, rows in table.groupby("run"))
     results.save(DOCS / "images" / "baselines.png", "train_return")
     print(results)
+
+
+def as_run(name, rows):
+    config, _, bindings = RUNS[name]
+    checked, agent = ginrl.check(config, bindings), AGENTS[name.partition("-")[0]]
+    values = json.loads(json.dumps(checked.config))  # As a run folder records them.
+    run = ginrl.Run(Path(name), name, agent, checked.environment, "finished", config=values)
+    run.columns = {measure: rows[measure].to_numpy(float) for measure in MEASURES}
+    return run
 
 
 def main():
