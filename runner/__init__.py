@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from ginrl import gpu
+
 if TYPE_CHECKING:
     from ginrl.api import Check, check, evaluate, load, load_agent, load_policy, load_state, train
     from ginrl.config.registry import configurable
@@ -45,6 +47,8 @@ __all__ = [
     "sweep",
     "train",
 ]
+
+gpu.instruct_xla()  # Before the user's own code can start JAX.
 
 # Each name is imported when it is first used, so that `ginrl --help` does not wait for JAX.
 _HOMES = {

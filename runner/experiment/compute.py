@@ -13,11 +13,11 @@ import jax
 import jax.extend.backend
 import platformdirs
 
+from ginrl import gpu
 from ginrl.experiment import machine
 
 LIBRARIES = ("ginrl", "jax", "jaxlib", "flax", "optax", "numpy", "gymnasium", "ale-py")
 MAX_CACHED_PROGRAMS = 2_000  # Each setting of a sweep adds some, of up to about 0.4 MB.
-_DETERMINISTIC = "--xla_gpu_deterministic_ops=true"
 _threads_in_force: int | None = None
 
 
@@ -27,9 +27,7 @@ def set_up(threads: int) -> None:
     if threads == _threads_in_force:
         return
     os.environ["PJRT_NPROC"] = str(threads)
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    if "xla_gpu_deterministic_ops" not in (flags := os.environ.get("XLA_FLAGS", "")):
-        os.environ["XLA_FLAGS"] = f"{flags} {_DETERMINISTIC}".strip()
+    gpu.instruct_xla()  # Again, as a script may have set XLA_FLAGS since its imports.
     cv2.setNumThreads(0)  # Frames are too small to share out, and JAX needs the cores.
     if not jax.config.values["jax_compilation_cache_dir"]:
         # A cluster's nodes share a home folder, and compiled code suits one kind of processor.
@@ -41,7 +39,7 @@ def set_up(threads: int) -> None:
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     _keep_freed_memory()
     jax.extend.backend.clear_backends()
-    if jax.default_backend() == "gpu" and not jax.config.values["jax_default_matmul_precision"]:
+    if is_on_gpu() and not jax.config.values["jax_default_matmul_precision"]:
         jax.config.update("jax_default_matmul_precision", "highest")  # And not TensorFloat-32.
     _threads_in_force = threads
 
@@ -85,6 +83,5 @@ def describe(threads: int) -> dict[str, Any]:
     }
 
 
-def is_repeatable() -> bool:
-    """Returns whether the same inputs give the same bits on this device."""
-    return jax.default_backend() != "gpu" or _DETERMINISTIC in os.environ.get("XLA_FLAGS", "")
+def is_on_gpu() -> bool:
+    return jax.default_backend() == "gpu"

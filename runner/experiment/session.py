@@ -5,7 +5,7 @@ import errno
 import time
 from pathlib import Path
 
-from ginrl import files, units
+from ginrl import files, gpu, units
 from ginrl.errors import Damaged, Failed, Interrupted, Problem, Refused
 from ginrl.experiment import compute, machine
 from ginrl.experiment.checkpoints import Checkpoints
@@ -118,8 +118,9 @@ class _Session:
             if loop.training.diverged:
                 text = "The environment did not repeat its episode, so that episode restarts."
                 self._event(f"{text} This resume is not exact.", exact=False)
-        if self._record["exact"] and not compute.is_repeatable():
-            self._event("Deterministic GPU operations are off, so runs differ.", exact=False)
+        if self._record["exact"] and compute.is_on_gpu() and (cause := gpu.why_results_vary()):
+            text = f"Deterministic GPU operations are off, so runs differ: {cause}."
+            self._event(text, exact=False)
         self._write_record("running")
         files.write_text(self._folder.config_file, self._launch.experiment.config.text())
         self._checkpoints.prune()
