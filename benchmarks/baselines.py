@@ -66,4 +66,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except ginrl.Interrupted as stop:  # The run has said that it is saved.
+        raise SystemExit(128 + stop.signal_number) from None
