@@ -45,13 +45,16 @@ def set_up(threads: int) -> None:
 
 
 def _trim(cache: Path) -> None:
-    """Deletes the older half of a full cache. JAX's own limit stops working after a kill."""
+    """Deletes the older half of a full cache, and the empty files that a kill or a crash leaves.
+
+    JAX warns of those at each launch and never mends them. Its own limit stops after a kill.
+    """
     with contextlib.suppress(OSError):  # There is none yet, or another run is trimming it.
-        programs = list(cache.iterdir())
-        if len(programs) > MAX_CACHED_PROGRAMS:
-            programs.sort(key=lambda program: program.stat().st_mtime)
-            for program in programs[: -MAX_CACHED_PROGRAMS // 2]:
-                program.unlink()
+        stats = {program: program.stat() for program in cache.iterdir()}
+        programs = sorted(stats, key=lambda program: stats[program].st_mtime)
+        old = programs[: -MAX_CACHED_PROGRAMS // 2] if len(programs) > MAX_CACHED_PROGRAMS else []
+        for program in {*old, *(each for each in programs if not stats[each].st_size)}:
+            program.unlink()
 
 
 def _keep_freed_memory() -> None:
