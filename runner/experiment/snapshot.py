@@ -108,6 +108,8 @@ def restore(template: Any, tree: Any, arrays: list[np.ndarray], root: Path) -> A
                 generators.append((generator, decode(None, state)))
                 return _set_generator(*generators[-1])
             case ["object", state]:
+                if not hasattr(old, "load_state_dict"):
+                    raise ValueError("`start` must make each object that has a state_dict")
                 old.load_state_dict(decode(None, state))
                 return old
             case ["record", fields, name]:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from ginrl.errors import Damaged
 from ginrl.experiment.checkpoints import Checkpoints
 from ginrl.experiment.folder import RunFolder
 from ginrl.experiment.snapshot import capture, restore
@@ -55,6 +56,15 @@ def round_trip(tmp_path):
 def test_values_come_back_equal_and_of_the_same_type(round_trip, value):
     restored = round_trip(Holder(value), Holder()).value
     assert restored == value and type(restored) is type(value)
+
+
+def test_an_object_that_a_fresh_state_lacks_is_refused_with_the_fix(round_trip):
+    class MadeLater:
+        def state_dict(self):
+            return {}
+
+    with pytest.raises(Damaged, match="`start` must make each object"):
+        round_trip(Holder(MadeLater()), Holder())
 
 
 def test_arrays_keep_their_kind_and_dtype(round_trip):
