@@ -1,5 +1,6 @@
 """Finds which of Dopamine's agents a config means, and assembles it from our parts."""
 
+from ginrl.config import registry
 from ginrl.config.dopamine import parts
 from ginrl.config.dopamine.sheet import IMPLIED, Setting, Sheet, latest
 from ginrl.config.dopamine.signatures import AGENT_NAMES, AGENTS, BUFFERS, AgentClass
@@ -178,9 +179,7 @@ def _replay(sheet: Sheet, agent: str) -> None:
         for parameter in ("replay_capacity", "max_capacity")
     ]
     capacity, batch_size = _last_word(sheet, capacities), sheet.get(BUFFERS, "batch_size")
-    actual = sheet.part("Runner.agent").name
-    if sheet.value(f"{actual}.batch_size") is None:
-        actual = agent
+    actual = _batch_size_owner(sheet, agent, batch_size)
     sheet.put(f"{agent}.replay", IMPLIED, Reference("Replay"))
     has_defaults = not sheet.agent or sheet.agent.lineage[-1] == "DQNAgent"
     for name, setting in (("Replay.capacity", capacity), (f"{actual}.batch_size", batch_size)):
@@ -188,6 +187,15 @@ def _replay(sheet: Sheet, agent: str) -> None:
             sheet.put(name, setting)
     sheet.require("Replay.capacity", "ReplayBuffer.max_capacity", "1_000_000")
     sheet.require(f"{actual}.batch_size", "ReplayBuffer.batch_size", "32")
+
+
+def _batch_size_owner(sheet: Sheet, agent: str, batch_size: Setting) -> str:
+    """Returns the user's own agent, unless a binding there would hide a later one on its parent."""
+    part = sheet.part("Runner.agent")
+    parents = [base.name for entry in registry.matching(part.selector) for base in entry.lineage]
+    is_later = sheet.winner(f"{agent}.batch_size").position > batch_size.position
+    lacks_one = sheet.value(f"{part.name}.batch_size") is None
+    return agent if lacks_one or (is_later and agent in parents) else part.name
 
 
 def _last_word(sheet: Sheet, capacities: list[Setting]) -> Setting:

@@ -216,6 +216,14 @@ def test_a_subclass_of_the_agent_keeps_dopamines_defaults():
     assert renamed == plain | {"Runner.agent": "@_ChangedDQN()"}
 
 
+@pytest.mark.parametrize("first", ["ReplayBuffer", "DQN"])
+@pytest.mark.parametrize("last", ["ReplayBuffer", "DQN", "_ChangedDQN"])
+def test_the_last_batch_size_reaches_a_subclass_of_the_agent(first, last):
+    sizes = f"{first}.batch_size = 4", f"{last}.batch_size = 6"
+    actual = values(*agent("jax_dqn", "Runner.agent = @_ChangedDQN()", *sizes))
+    assert actual["_ChangedDQN.batch_size"] == 6
+
+
 def test_a_replaced_part_leaves_no_notes_about_its_defaults():
     assert notes(*agent("dqn", "DQN.network = @ImpalaNetwork()", "DQN.optimizer = @SGD()")) == ""
 
