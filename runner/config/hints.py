@@ -76,6 +76,8 @@ def conform(value: Any, hint: Any, refer: abc.Callable[[Any, Any], Any]) -> Any:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if isinstance(value, Macro):  # A gin.constant, which can be any object.
         return value
+    if isinstance(hint, typing.TypeAliasType):
+        return conform(value, _aliased(hint), refer)
     if origin is Annotated:
         try:
             value = conform(value, arguments[0], refer)
@@ -118,6 +120,13 @@ def describe(hint: Any) -> str:
     if origin in _SEQUENCES and arguments:
         return f"a list, each item {describe(arguments[0])}"
     return _WORDS.get(hint) or f"a {getattr(hint, '__name__', hint)}"
+
+
+def _aliased(alias: typing.TypeAliasType) -> Any:
+    try:
+        return alias.__value__
+    except NameError:  # It names something imported only for type checkers.
+        return Any
 
 
 def _conform_to_any(value: Any, hints: tuple[Any, ...], refer: abc.Callable[..., Any]) -> Any:

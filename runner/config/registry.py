@@ -8,23 +8,23 @@ import dataclasses
 import functools
 import importlib
 import inspect
+import sys
 import typing
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import gin
 from gin import config as gin_internals
 
-_T = TypeVar("_T", bound=Callable[..., Any])
-
 BUILT_IN_MODULES = ("ginrl.experiment.runner", "ginrl.envs", "ginrl.agents")
 TASK = "task"  # The runner passes the task to any part with a parameter of this name.
 REQUIRED: Any = inspect.Parameter.empty
+_UNKNOWN = (str, typing.ForwardRef)  # Annotations that could not be evaluated.
 
 
 @typing.dataclass_transform(kw_only_default=True, frozen_default=True)
-def configurable(target: _T) -> _T:
+def configurable[T: Callable[..., Any]](target: T) -> T:
     """Lets gin files name a function or class, and bind its parameters.
 
     A class without an `__init__` of its own becomes a frozen, keyword-only dataclass. Defining the
@@ -158,6 +158,10 @@ def _signature(target: Callable[..., Any]) -> inspect.Signature:
     try:
         return inspect.signature(target, eval_str=True)
     except NameError:  # An annotation names something imported only for type checkers.
+        if sys.version_info >= (3, 14):  # It then needs no quotes.
+            from annotationlib import Format
+
+            return inspect.signature(target, annotation_format=Format.FORWARDREF)
         return inspect.signature(target)
     except ValueError:  # Written in C.
         return inspect.Signature()
@@ -170,7 +174,7 @@ def _parameters(target: Callable[..., Any]) -> dict[str, Parameter]:
     from_flax = ("parent", "name") if hasattr(target, "is_initializing") else ()
     return {
         name: Parameter(
-            Any if p.annotation is p.empty or isinstance(p.annotation, str) else p.annotation,
+            Any if p.annotation is p.empty or isinstance(p.annotation, _UNKNOWN) else p.annotation,
             REQUIRED
             if p.default is gin.REQUIRED
             else (factories[name]() if name in factories else p.default),
