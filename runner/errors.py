@@ -79,4 +79,6 @@ def closest(word: str, choices: Iterable[str]) -> str | None:
 
 def install_command(extra: str) -> str:
     """Says how to install one of ginrl's optional extras."""
-    return f'in the ginrl repository, run: pip install ".[{extra}]"'
+    # Box2D is compiled as it installs, and does not declare the tools for that.
+    tools = "swig setuptools && pip install --no-build-isolation " if extra == "box2d" else ""
+    return f'in the ginrl repository, run: pip install {tools}".[{extra}]"'

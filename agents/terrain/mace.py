@@ -85,7 +85,7 @@ class MACE(Agent[MACEState]):
         state.plain.add(experience.memory, ~experience.explored)
         state.lessons.pool.add(experience.memory, experience.explored)
         shares = np.bincount(experience.choices, minlength=self.num_actors) / self.num_envs
-        metrics = {f"actor_{i}_share": share for i, share in enumerate(shares)}
+        metrics: dict[str, Any] = {f"actor_{i}_share": share for i, share in enumerate(shares)}
         for _ in range(rounds):
             metrics |= self._train_critic(state) | self._train_actors(state)
         return metrics

@@ -204,8 +204,8 @@ class WorldModel(StagedAgent):
         yield Work(self._memory.update, learning, memory.updates / total)
         if self._dream:
             shape = (evolve.population, evolve.rollouts)
-            z = np.zeros((*shape, self.vae.latent_size), np.float32)
-            dreamer = Dreamer(jax.numpy.asarray(z), driver.memory.blank(*shape), z[..., 0] == 0)
+            z = jax.numpy.zeros((*shape, self.vae.latent_size))
+            dreamer = Dreamer(z, driver.memory.blank(*shape), z[..., 0] == 0)
             controllers = np.zeros((evolve.population, driver.controller_size), np.float32)
             dreaming = (weights["memory"], controllers, dreamer, 1.0, jax.random.key(0))
             yield Work(driver.dream_step, dreaming, evolve.generations * limit / total)
@@ -229,7 +229,7 @@ class WorldModel(StagedAgent):
     def _dream(self) -> Dream | None:
         return self.controller.arena if isinstance(self.controller.arena, Dream) else None
 
-    def _evolve(self, state: States, workshop: Workshop) -> Generator[Advance, None, None]:
+    def _evolve(self, state: States, workshop: Workshop) -> Generator[Advance]:
         step_reward = state["collect"].score / state["collect"].steps
         world = World(self._driver, self.weights(state), state["encode"], step_reward, workshop)
         return self.controller.work(state["controller"], world)

@@ -120,9 +120,7 @@ class Collect:
         )
         return Episodes(store)
 
-    def work(
-        self, controls: Controls, state: Collection, workshop: Workshop
-    ) -> Generator[Advance, None, None]:
+    def work(self, controls: Controls, state: Collection, workshop: Workshop) -> Generator[Advance]:
         record = functools.partial(_record, self.policy, controls)
         seeds = ([state.seed, index] for index in range(workshop.done, self.episodes))
         for frames, commands, rewards, terminated, episode in workshop.play(record, seeds):

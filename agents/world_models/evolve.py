@@ -69,7 +69,7 @@ class Evolve:
         search = Search(size, self.initial_deviation, self.population, int(draw_seed(rng)))
         return Evolution(search, int(draw_seed(rng)), np.zeros(size, np.float32))
 
-    def work(self, state: Evolution, world: World) -> Generator[Advance, None, None]:
+    def work(self, state: Evolution, world: World) -> Generator[Advance]:
         search, score = state.search, functools.partial(self._score, state, world)
         for generation in itertools.count(world.workshop.done + 1):
             if search.generation < generation:  # If not, it was saved during the selection.

@@ -168,9 +168,7 @@ class MemoryTrainer:
         carry = self.network.blank(self.settings.batch_size)
         return Recollection(learner, carry, rng, int(draw_seed(rng)))
 
-    def work(
-        self, state: Recollection, latents: Episodes, done: int
-    ) -> Generator[Advance, None, None]:
+    def work(self, state: Recollection, latents: Episodes, done: int) -> Generator[Advance]:
         lanes, length = self.settings.batch_size, self.settings.sequence_length
         for number in itertools.count(done):
             rows, first, follows = latents.joined(number, lanes, length, state.seed)

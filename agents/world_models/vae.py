@@ -104,7 +104,7 @@ class VisionTrainer:
     def start(self, rng: np.random.Generator) -> Vision:
         return Vision(self._initialise(draw_seed(rng)), rng, int(draw_seed(rng)))
 
-    def work(self, state: Vision, frames: Episodes, done: int) -> Generator[Advance, None, None]:
+    def work(self, state: Vision, frames: Episodes, done: int) -> Generator[Advance]:
         for number in itertools.count(done):
             batch = frames.shuffled(number, self.settings.batch_size, state.seed)["observation"]
             state.learner, metrics = self.update(state.learner, batch, draw_seed(state.rng))
@@ -112,7 +112,7 @@ class VisionTrainer:
 
     def encode_all(
         self, params: Weights, frames: Episodes, latents: Episodes
-    ) -> Generator[Advance, None, None]:
+    ) -> Generator[Advance]:
         """Encodes an episode at each step. Episodes that were not stored take an empty one."""
         for index in range(len(latents), len(frames)):
             rows = frames.episode(index)

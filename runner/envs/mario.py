@@ -43,10 +43,7 @@ class Mario(Environment):
             # Older versions, which fail on NumPy 2, lack `tasks`.
             from gym_super_mario_bros import SuperMarioBrosEnv, tasks  # noqa: F401
         except ImportError as error:
-            fix = (
-                'with ginrl on Python 3.13 or later, run: pip install "gym-super-mario-bros>=9.1" '
-                "(it carries proprietary ROMs)"
-            )
+            fix = 'run: pip install "gym-super-mario-bros>=9.1" (it carries proprietary ROMs)'
             cause = "it needs gym-super-mario-bros 9.1 or later, which is not installed."
             raise Unavailable("world", cause, fix) from error
         presses = [sum(_BITS[button] for button in set(buttons)) for buttons in self.actions]

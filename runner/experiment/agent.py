@@ -4,7 +4,7 @@ import abc
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from ginrl.config.hints import Range
 from ginrl.envs.base import ActionKind, Task
 from ginrl.envs.player import Step
 
-State = TypeVar("State")
 Weights = dict[str, Any]  # Nested dicts of arrays.
 Metrics = Mapping[str, Any]  # Scalars by name. They may still be being computed on the device.
 # From stacks [B, S, ...], and whether each begins an episode [B], to actions [B, ...].
@@ -29,7 +28,7 @@ class Work(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaseAgent(abc.ABC, Generic[State]):
+class BaseAgent[State](abc.ABC):
     """An algorithm and its settings. It is trained as an `Agent` or as a `StagedAgent`.
 
     An agent is frozen. All that changes lives in the state that `start` returns, and the runner
@@ -88,7 +87,7 @@ class BaseAgent(abc.ABC, Generic[State]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Agent(BaseAgent[State]):
+class Agent[State](BaseAgent[State]):
     """An agent that learns as it plays.
 
     Attributes:

@@ -7,13 +7,12 @@ do not depend on timing, as long as each call is waited for at a fixed step.
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
-_T = TypeVar("_T")
 _worker = ThreadPoolExecutor(1, "ginrl-background")
 
 
-def in_background(function: Callable[..., _T], *arguments: Any) -> Future[_T]:
+def in_background[T](function: Callable[..., T], *arguments: Any) -> Future[T]:
     """Queues the call, and returns once it has begun. A future among `arguments` gives its value.
 
     So one update can follow another with no pause. The future may be kept in an agent's state: a
@@ -22,7 +21,7 @@ def in_background(function: Callable[..., _T], *arguments: Any) -> Future[_T]:
     started = threading.Lock()
     started.acquire()
 
-    def call() -> _T:
+    def call() -> T:
         started.release()
         return function(*map(finished, arguments))
 
@@ -31,6 +30,6 @@ def in_background(function: Callable[..., _T], *arguments: Any) -> Future[_T]:
     return future
 
 
-def finished(value: _T | Future[_T]) -> _T:
+def finished[T](value: T | Future[T]) -> T:
     """Returns the value, once it is there."""
     return value.result() if isinstance(value, Future) else value

@@ -79,7 +79,7 @@ class Loop:
     def stores(self) -> list[ReplayStore]:
         return snapshot.stores_in(self.agent_state)
 
-    def run(self) -> Generator[Point, None, None]:
+    def run(self) -> Generator[Point]:
         try:
             while self.position.iteration < self._runner.iterations:
                 yield from self._train()

@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from ginrl.envs.player import Episode, Player
 from ginrl.experiment.agent import BaseAgent, Metrics
 from ginrl.experiment.workers import Workers
 
-_Job = TypeVar("_Job")
-_Result = TypeVar("_Result")
 States = dict[str, Any]  # Each stage's state, by its name.
 ITERATIONS = 20  # In a stage that does not say how long one is.
 
@@ -42,9 +40,9 @@ class Workshop:
     workers: Workers
     done: int
 
-    def play(
-        self, function: Callable[[Player, _Job], _Result], jobs: Iterable[_Job]
-    ) -> Iterator[_Result]:
+    def play[Job, Result](
+        self, function: Callable[[Player, Job], Result], jobs: Iterable[Job]
+    ) -> Iterator[Result]:
         """Yields `function(player, job)` for each job in order, in `Runner.threads` processes.
 
         `function` must begin with `player.restart(rng)`, since players are used again.
@@ -70,7 +68,7 @@ class Stage:
     """
 
     name: str
-    work: Callable[[States, Workshop], Generator[Advance, None, None]]
+    work: Callable[[States, Workshop], Generator[Advance]]
     steps: int
     unit: str = "steps"
     settings: Any = None

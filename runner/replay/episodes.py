@@ -75,7 +75,7 @@ class Episodes:
         left = joins[episode] - places
         ids = (ends[order][episode] - left).ravel()
         runs = np.split(ids, np.flatnonzero(np.diff(ids) != 1) + 1)
-        rows = np.concatenate([self._rows(run[0], run[-1] + 1) for run in runs])
+        rows = np.concatenate([self._rows(int(run[0]), int(run[-1]) + 1) for run in runs])
         return Joined(rows.reshape(places.shape), left == lengths[episode], follows=batch > 0)
 
     def _rows(self, start: int, end: int) -> np.ndarray:

@@ -77,12 +77,18 @@ def test_what_does_not_fit_is_refused(binding, advice):
     assert advice in refusal(binding, files=[CARTPOLE])
 
 
-def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    for module in [name for name in sys.modules if name.startswith("gymnasium.envs.mujoco")]:
+@pytest.mark.parametrize(
+    ("package", "name", "command"),
+    [
+        ("mujoco", "Hopper-v5", 'pip install ".[mujoco]"'),
+        ("Box2D", "BipedalWalker-v3", 'setuptools && pip install --no-build-isolation ".[box2d]"'),
+    ],
+)
+def test_a_missing_extra_gives_the_install_command(package, name, command, monkeypatch):
+    for module in [x for x in sys.modules if x.startswith(f"gymnasium.envs.{package.lower()}")]:
         monkeypatch.delitem(sys.modules, module)
-    monkeypatch.setitem(sys.modules, "mujoco", None)
-    message = refusal("Gym.name = 'Hopper-v5'", files=[SHRUNKEN / "sac.gin"])
-    assert 'pip install ".[mujoco]"' in message
+    monkeypatch.setitem(sys.modules, package, None)
+    assert command in refusal(f"Gym.name = {name!r}", files=[SHRUNKEN / "sac.gin"])
 
 
 def test_a_walkers_episode_does_not_depend_on_those_before():

@@ -98,7 +98,7 @@ def test_a_binding_that_the_pipeline_overrules_is_noted():
         (
             "gym_super_mario_bros",
             "mario/ddqn.gin",
-            'Python 3.13 or later, run: pip install "gym-super',
+            'run: pip install "gym-super',
         ),
         ("vizdoom", "world_models/doom.gin", 'pip install ".[doom]"'),
         ("mujoco", "terrain/mace.gin", 'pip install ".[mujoco]"'),
