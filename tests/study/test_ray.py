@@ -104,7 +104,10 @@ def test_runs_whose_worker_or_node_dies_give_the_unbroken_results(
 @pytest.mark.parametrize("number", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
 def test_a_cluster_of_its_own_is_private_and_ends_with_the_sweep(tmp_path, number):
     run = tmp_path / "seed=1"
-    with begin_sweep(tmp_path, hindered.bindings(tmp_path / "gate"), "--executor=ray") as process:
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # As a script's `&` leaves it.
+    process = begin_sweep(tmp_path, hindered.bindings(tmp_path / "gate"), "--executor=ray")
+    signal.signal(signal.SIGINT, usual)
+    with process:
         try:
             wait_until_held([run])
             children = psutil.Process(process.pid).children(recursive=True)

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import os
 import secrets
+import signal
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -159,6 +160,8 @@ def _connect(address: str | None) -> None:
 
 @ray.remote(max_retries=MAX_RETRIES)
 def _train(job: Job, has_gpu: bool) -> int:
+    # Cancelling does nothing where SIGINT is ignored, as in a cluster that a script began with `&`.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     process = Process(job, None if has_gpu else NO_GPU)
     try:
         status = process.wait()
