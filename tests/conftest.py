@@ -1,8 +1,19 @@
+import os
+
 import pytest
 
 import ginrl
 from ginrl.experiment.progress import Progress
 from tests.support import CARTPOLE
+
+
+def pytest_addoption(parser):
+    parser.addoption("--optimised", action="store_true", help="compile as a user's run does")
+
+
+def pytest_configure(config):
+    if not config.getoption("optimised"):  # Tests spend longer compiling than computing.
+        os.environ["XLA_FLAGS"] += " --xla_backend_optimization_level=1"
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,8 @@ from tests.support import SHRUNKEN, rows, skipping_absent_packages
 # Two forms of DQN will do here. benchmarks/configs.py kills every shipped one.
 OTHER_DQNS = ("dqn", "dqn_pong", "drq_breakout", "full_rainbow", "iqn")
 CONFIGS = sorted(path for path in SHRUNKEN.glob("*.gin") if path.stem not in OTHER_DQNS)
+# Evaluating and saving are the runner's work, so one agent with a replay and one without will do.
+KILLED_EVERYWHERE = ("rainbow_qbert", "ppo")
 
 
 def test_every_shipped_agent_is_listed():
@@ -49,9 +51,10 @@ def test_a_killed_run_ends_like_an_unbroken_one(config, tmp_path):
     else:
         steps = record["config"]["Runner.training_steps"]
         kill("training", steps * share(0.1, 0.35))  # In the warm-up.
-        kill("evaluation", share(2, 6))
-        kill("syncing", share(1, 6))
-        kill("writing", share(2, 12))
+        if config.stem in KILLED_EVERYWHERE:
+            kill("evaluation", share(2, 6))
+            kill("syncing", share(1, 6))
+            kill("writing", share(2, 12))
         done = json.loads((killed / "run.json").read_text())["step"]
         kill("training", (total - done) * share(0.6, 0.7))  # The ring has wrapped several times.
     ginrl.train(killed, progress=Progress())
