@@ -27,9 +27,7 @@ OFTEN = "Runner.checkpoint_seconds = 0.03"
 def spawn(function, *arguments):
     """Starts a process from a server that has done the imports, which saves seconds each time."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["ginrl.agents", "ginrl.experiment.session", "tensorboardX", "cma"]
-    )
+    context.set_forkserver_preload(["ginrl.agents", "ginrl.experiment.session", "cma"])
     process = context.Process(target=function, args=arguments)
     process.start()
     return process

@@ -27,10 +27,10 @@ class Events:
         self._append([row])
 
     def _append(self, rows: Iterable[Mapping[str, Any]]) -> None:
-        # Imported late: it takes longer than a first step, which does not need it.
-        from tensorboardX.proto.event_pb2 import Event, SessionLog
-        from tensorboardX.proto.summary_pb2 import Summary
-        from tensorboardX.record_writer import masked_crc32c
+        # Imported late, since a first step does not need it.
+        from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+        from tensorboard.compat.proto.summary_pb2 import Summary
+        from tensorboard.summary.writer.record_writer import RecordWriter
 
         events = []
         if not self._path.exists():  # A start tells a running TensorBoard to forget what it read.
@@ -47,6 +47,4 @@ class Events:
         with self._path.open("ab") as file:
             for event in events:
                 event.wall_time = time.time()
-                data = event.SerializeToString()
-                for piece in (len(data).to_bytes(8, "little"), data):
-                    file.write(piece + masked_crc32c(piece).to_bytes(4, "little"))
+                RecordWriter(file).write(event.SerializeToString())

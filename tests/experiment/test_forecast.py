@@ -6,7 +6,7 @@ import pytest
 import ginrl
 from ginrl.experiment import machine
 from ginrl.experiment.launch import prepare
-from tests.support import refusal
+from tests.support import CARTPOLE, flags, refusal, run_ginrl
 
 
 def offered(message):
@@ -97,3 +97,12 @@ def test_a_cgroups_limit_is_the_memory(enter_cgroup, own, files):
 def test_a_cgroups_quota_is_the_cores(enter_cgroup, own, files):
     enter_cgroup(own, files)
     assert machine.cores() == 1
+
+
+@pytest.mark.slow
+def test_a_run_loads_no_other_framework_that_happens_to_be_installed(tmp_path):
+    for name in ("torch", "tensorflow"):
+        (tmp_path / f"{name}.py").write_text(f"raise SystemExit('{name} was imported')")
+    config = flags([CARTPOLE], ["Runner.num_iterations = 1"])
+    result = run_ginrl("train", "--base_dir=run", *config, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
