@@ -62,13 +62,23 @@ def _keep_freed_memory() -> None:
 
     The largest blocks are still returned, since the heap would come to hold several of each.
     """
-    if platform.libc_ver()[0] == "glibc":
+    if _has_glibc():
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8  # From <malloc.h>.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(trim_threshold, 2**31 - 1)
         mallopt(arena_max, 1)
         mallopt(mmap_threshold, 32 << 20)  # The most that an older glibc takes.
         mallopt(mmap_threshold, 160 << 20)
+
+
+def release_freed_memory() -> None:
+    """Gaps in the heap that no block fits add up, to hundreds of megabytes in an hour of Atari."""
+    if _has_glibc():
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _has_glibc() -> bool:
+    return platform.libc_ver()[0] == "glibc"
 
 
 def describe(threads: int) -> dict[str, Any]:

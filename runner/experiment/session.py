@@ -183,6 +183,7 @@ class _Session:
         if self._mirror and (self._mirror.due or state != "running"):
             self._mirror.push()
         self._watch_disk()
+        compute.release_freed_memory()
 
     def _write_record(self, state: str) -> None:
         position = self.loop.position
