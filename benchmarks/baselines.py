@@ -12,16 +12,21 @@ from pathlib import Path
 import pandas as pd
 
 import ginrl
+from benchmarks.metered import peak_bytes
+from ginrl import units
 
 DOCS = Path(__file__).parents[1] / "docs"
-BREAKOUT = ["Atari.game = 'Breakout'", "Runner.seed = 1"]
+# Threads change rounding. With their number fixed, a run repeats whatever the number of cores.
+BREAKOUT = ["Atari.game = 'Breakout'", "Runner.seed = 1", "Runner.threads = 2"]
 RUNS = {
     "dqn": ("atari/dqn.gin", 5, BREAKOUT),
     "rainbow": ("atari/rainbow.gin", 2, BREAKOUT),
     "iqn": ("atari/iqn.gin", 1, BREAKOUT),
-    **{f"sac-{seed}": ("mujoco/sac.gin", 101, [f"Runner.seed = {seed}"]) for seed in (1, 2, 3)},
+    **{
+        f"sac-{seed}": ("mujoco/sac.gin", 101, [f"Runner.seed = {seed}", "Runner.threads = 1"])
+        for seed in (1, 2, 3)
+    },
 }
-AGENTS = {"dqn": "DQN", "rainbow": "Rainbow", "iqn": "IQN", "sac": "SAC"}
 MEASURES = ["step", "train_return", "train_episodes"]
 
 
@@ -40,9 +45,11 @@ def publish(folder):
 
 def as_run(name, rows):
     config, _, bindings = RUNS[name]
-    checked, agent = ginrl.check(config, bindings), AGENTS[name.partition("-")[0]]
+    checked = ginrl.check(config, bindings)
     values = json.loads(json.dumps(checked.config))  # As a run folder records them.
-    run = ginrl.Run(Path(name), name, agent, checked.environment, "finished", config=values)
+    run = ginrl.Run(
+        Path(name), name, checked.algorithm, checked.environment, "finished", config=values
+    )
     run.columns = {measure: rows[measure].to_numpy(float) for measure in MEASURES}
     return run
 
@@ -60,8 +67,10 @@ def main():
         config, iterations, bindings = RUNS[name]
         # The published measure is the training return, so nothing is evaluated.
         length = [f"Runner.num_iterations = {iterations}", "Runner.evaluation_steps = 0"]
-        # Threads change rounding. With one, a run repeats whatever the number of cores.
-        ginrl.train(options.folder / name, config, [*bindings, *length, "Runner.threads = 1"])
+        try:
+            ginrl.train(options.folder / name, config, [*bindings, *length])
+        finally:
+            print(f"Peak RAM of this process: {units.size(peak_bytes())}")
     return None
 
 

@@ -31,6 +31,8 @@ class Check:
     """What a valid config resolves to, and what it will need.
 
     Attributes:
+        agent: its class, such as "DQN".
+        algorithm: what its parts add up to, such as "Rainbow".
         config: every value under its native name, such as "Replay.capacity".
         notes: bindings without effect, and whatever else is worth knowing.
         ram_bytes: the expected peak.
@@ -41,6 +43,7 @@ class Check:
     """
 
     agent: str
+    algorithm: str
     environment: str
     config: dict[str, Any]
     notes: list[str]
@@ -210,16 +213,17 @@ def _describe(launch: "Launch", folder: RunFolder | None) -> Check:
     from ginrl.experiment.forecast import summary
 
     experiment, need = launch.experiment, launch.forecast
-    runner, agent = experiment.runner, type(experiment.agent).__name__
+    runner, agent = experiment.runner, experiment.agent
     stages = [f"{stage.name} ({stage.steps:,} {stage.unit})" for stage in runner.stages]
     length = ", ".join(stages) or f"{runner.num_iterations:,} × {runner.training_steps:,} steps"
     lines = [
-        f"{agent} on {experiment.environment.title}: {length}, seed {runner.seed}",
+        f"{agent.title} on {experiment.environment.title}: {length}, seed {runner.seed}",
         summary(need, folder.path if folder else Path.cwd()),
         *(f"Note: {note}" for note in experiment.notes),
     ]
     return Check(
-        agent=agent,
+        agent=type(agent).__name__,
+        algorithm=agent.title,
         environment=experiment.environment.title,
         config=experiment.config.plain_values(),
         notes=list(experiment.notes),

@@ -19,6 +19,7 @@ from ginrl.agents.dqn.exploration import Choice, EpsilonGreedy, Exploration
 from ginrl.agents.dqn.heads import Head, Returns, Role, Scalar
 from ginrl.agents.dqn.losses import MSE, Loss
 from ginrl.agents.dqn.model import QModel
+from ginrl.agents.dqn.naming import published_name
 from ginrl.agents.dqn.targets import Estimates, Greedy, Target
 from ginrl.agents.networks import NatureNetwork, Network, as_input
 from ginrl.agents.optimizers import Adam, Optimizer, Trainable
@@ -149,6 +150,12 @@ class DQN(Agent[DQNState]):
 
     def adopt(self, state: DQNState, weights: Weights) -> None:
         state.learner, state.acting = Learner(self.optimizer.start(weights), weights), weights
+
+    @property
+    def title(self) -> str:
+        if type(self) is not DQN:
+            return super().title
+        return published_name(self.head, self.target, self.sampler)
 
     @functools.cached_property
     def warm_up_steps(self) -> int:

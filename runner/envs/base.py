@@ -48,6 +48,7 @@ class Task:
         action_low: for continuous actions, which are flat float32 vectors: their lower bounds.
         action_high: their upper bounds.
         time_limit: the steps after which the environment's own rules truncate an episode.
+        is_limit_fixed: the simulator applies that limit itself, so no binding can lengthen it.
         num_players: 1, or 2 who move strictly in turn. Then a reward is the mover's gain and the
             other's loss, and in training the agent moves for both.
         legal_actions: if not every action is always legal: from frames [B, ...] to masks [B, A].
@@ -63,6 +64,7 @@ class Task:
     action_low: tuple[float, ...] = ()
     action_high: tuple[float, ...] = ()
     time_limit: int = 27_000
+    is_limit_fixed: bool = False
     num_players: Literal[1, 2] = 1
     legal_actions: Callable[[np.ndarray], np.ndarray] | None = None
     repertoire: Repertoire | None = None

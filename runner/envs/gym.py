@@ -91,8 +91,7 @@ class GymSimulator(Simulator):
     info: dict[str, Any]
 
     def __init__(self, env: gymnasium.Env) -> None:
-        limit = env.spec.max_episode_steps if env.spec else None
-        self._env = _without_time_limit(env)
+        limit, self._env = _time_limit(env), _without_time_limit(env)
         self.frames_per_second = env.metadata.get("render_fps") or self.frames_per_second
         shape, dtype, self._to_frame = _observations(env.observation_space)
         actions, self._from_action = _actions(env.action_space)
@@ -100,6 +99,7 @@ class GymSimulator(Simulator):
             observation_shape=shape,
             observation_dtype=dtype,
             time_limit=limit or Task.time_limit,
+            is_limit_fixed=bool(limit) and _time_limit(self._env) == limit,
             **actions,
         )
 
@@ -130,8 +130,15 @@ class _Remade(GymSimulator):
         return super().reset(seed)
 
 
+def _time_limit(env: gymnasium.Env) -> int | None:
+    return env.spec.max_episode_steps if env.spec else None
+
+
 def _without_time_limit(env: gymnasium.Env) -> gymnasium.Env:
-    """The runner applies the limit, so that a binding can lengthen it too."""
+    """The runner applies the limit, so that a binding can lengthen it too.
+
+    One that lies under other wrappers stays, since they may rely on it or count steps otherwise.
+    """
     return env.env if isinstance(env, gymnasium.wrappers.TimeLimit) else env
 
 

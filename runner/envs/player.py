@@ -45,11 +45,13 @@ class NotFinite(Failed):
 
 def task_of(environment: Environment, simulator: Simulator, time_limit: int | None) -> Task:
     """Returns the task as agents see it."""
+    own = simulator.task
+    longest = own.time_limit if own.is_limit_fixed else math.inf
     return dataclasses.replace(
-        simulator.task,
+        own,
         stack_size=environment.stack_size,
         stack_padding=environment.stack_padding,
-        time_limit=time_limit or simulator.task.time_limit,
+        time_limit=int(min(time_limit or own.time_limit, longest)),
     )
 
 

@@ -65,6 +65,11 @@ class BaseAgent[State](abc.ABC):
         return lambda observation, first: self.policy(weights, observation, rng)
 
     @property
+    def title(self) -> str:
+        """The algorithm's name in messages and reports."""
+        return type(self).__name__
+
+    @property
     def warm_up_steps(self) -> int:
         """The steps that pass without an update."""
         return 0

@@ -29,6 +29,7 @@ class Record:
         self._data: dict[str, Any] = fresh | (folder.record() if folder.holds_run() else {})
         self._data |= {
             "agent": type(experiment.agent).__name__,
+            "algorithm": experiment.agent.title,
             "environment": experiment.environment.title,
             "seed": experiment.runner.seed,
             "config": experiment.config.plain_values(),

@@ -108,6 +108,9 @@ class Runner:
             yield Rule("Runner.agent", is_sound, cause, "check its bindings, and its `stages`.")
             for name in ("num_iterations", "training_steps"):
                 yield Unused(f"Runner.{name}", "this agent's stages set the run's length")
+        if (self.max_steps_per_episode or 0) > (limit := self.agent.task.time_limit):
+            reason = f"the environment itself ends each episode within {limit:,} steps"
+            yield Unused("Runner.max_steps_per_episode", reason)
         if not self.evaluation_steps:
             yield Unused("Runner.evaluation_episodes", "Runner.evaluation_steps is 0")
         elif self.evaluation_episodes:

@@ -76,23 +76,25 @@ def _variant(run: Run) -> str:
 
 
 def _labels(variants: list[list[Run]]) -> list[str]:
-    """The agent's name if that is enough; then a few bindings; then the folders' names."""
+    """The algorithm's name if that is enough; then a few bindings; then the folders' names."""
     peers = collections.defaultdict(list)
     for runs in variants:
         peers[runs[0].agent].append(runs[0].config)
     bindings = {agent: differing(configs) for agent, configs in peers.items()}
+    titles = [next((r.algorithm for r in runs if r.algorithm), runs[0].agent) for runs in variants]
+    namesakes = collections.Counter(titles)
 
     labels = []
-    for runs in variants:
+    for title, runs in zip(titles, variants, strict=True):
         agent, config = runs[0].agent, runs[0].config
         names = [name for name in bindings[agent] if name in config]
-        if len(peers[agent]) == 1:
-            labels.append(agent)
-        elif names and len(bindings[agent]) <= MAX_BINDINGS_IN_LABEL:
+        if names and len(bindings[agent]) <= MAX_BINDINGS_IN_LABEL:
             values = (f"{name.rpartition('.')[2]}={spelt(config[name])}" for name in names)
-            labels.append(f"{agent} ({', '.join(values)})")
+            labels.append(f"{title} ({', '.join(values)})")
+        elif namesakes[title] > 1 and (words := _shared_words(runs)):
+            labels.append(f"{title} ({words})")
         else:
-            labels.append(f"{agent} ({words})" if (words := _shared_words(runs)) else agent)
+            labels.append(title)
 
     counts, numbers = collections.Counter(labels), collections.Counter[str]()
     for i, label in enumerate(labels):

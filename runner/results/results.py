@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -49,7 +50,10 @@ class Results:
                 about = {"run": run.name, "group": group.label, "agent": run.agent}
                 whose = {**about, "environment": run.environment, "seed": run.seed}
                 frames.append(pd.DataFrame({**whose, **run.columns, **config}))
-        return pd.concat(frames, ignore_index=True).astype({"iteration": "Int64", "step": "Int64"})
+        # Colab's pandas warns that a later one gives empty columns other dtypes. Either will do.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            frame = pd.concat(frames, ignore_index=True)
+        return frame.astype({"iteration": "Int64", "step": "Int64"})
 
     @functools.cached_property
     def verdicts(self) -> list[Verdict]:

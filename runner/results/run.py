@@ -26,10 +26,12 @@ class Run:
 
     Attributes:
         name: tells it from the runs that it was loaded with.
+        agent: its class, such as "DQN".
         state: "running", "stopped", "failed" or "finished"; "imported" for Dopamine's logs.
         config: every value by its name. Dopamine's logs have none.
         stages: of a staged method, the name, the steps and their unit of each.
         id: the same in a copy of its folder, such as its mirror.
+        algorithm: what the agent's parts add up to, such as "Rainbow", where that is recorded.
     """
 
     path: Path
@@ -41,6 +43,7 @@ class Run:
     config: dict[str, Any] = field(default_factory=dict, repr=False)
     stages: list[tuple[str, int, str]] = field(default_factory=list, repr=False)
     id: str | None = field(default=None, repr=False)
+    algorithm: str | None = field(default=None, repr=False)
     _span: tuple[int, float] = field(default=(0, math.inf), repr=False)  # See `by_stage`.
 
     @classmethod
@@ -57,7 +60,7 @@ class Run:
                 texts = (name or path.resolve().name, agent, environment, state)
                 name, agent, environment, state = map(printable, texts)
                 run = cls(path, name, agent, environment, state, seed, config, _stages(record))
-                run.id = str(record["id"]) if "id" in record else None
+                run.id, run.algorithm = (_text(record, key) for key in ("id", "algorithm"))
                 return run
         cause = "its run.json lacks the agent, environment, state, seed or config."
         raise Refused(Problem(str(path), cause, "put the file back from a copy."))
@@ -160,6 +163,10 @@ class DopamineRun(Run):
         if path == RunFolder(self.path).iterations_file:
             return pd.DataFrame(self.rows)
         return pd.DataFrame(columns=required.split(), dtype=float)
+
+
+def _text(record: dict[str, Any], key: str) -> str | None:
+    return printable(str(record[key])) if key in record else None
 
 
 def _stages(record: dict[str, Any]) -> list[tuple[str, int, str]]:

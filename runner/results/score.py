@@ -26,13 +26,14 @@ class Score:
     lengths: list[int]
     distances: list[float] | None
     agent: str
+    algorithm: str
     environment: str
     weights: str | None
     seed: int
     video: Path | None
 
     def __repr__(self) -> str:
-        who = f"{self.agent} on {self.environment}, {self.weights} weights"
+        who = f"{self.algorithm} on {self.environment}, {self.weights} weights"
         text = f"{who}: " if self.weights else f"Random play on {self.environment}: "
         if self.interval is None:
             text += f"return {self.mean:,.2f} in 1 episode"

@@ -79,6 +79,7 @@ class Trained:
             lengths=[episode.length for episode in evaluation.episodes],
             distances=distances or None,
             agent=type(agent).__name__,
+            algorithm=agent.title,
             environment=experiment.environment.title,
             weights=which,
             seed=seed,

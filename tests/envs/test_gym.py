@@ -33,6 +33,13 @@ class Noise(gymnasium.Env):
 
 for kind in SPACES:
     gymnasium.register(f"Noise{kind}-v0", Noise, max_episode_steps=25, kwargs={"space": kind})
+gymnasium.register(
+    "NoiseWrapped-v0",
+    Noise,
+    max_episode_steps=25,
+    kwargs={"space": "Dict"},
+    additional_wrappers=(gymnasium.wrappers.ClipReward.wrapper_spec(min_reward=0, max_reward=1),),
+)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +59,16 @@ def test_the_runners_limit_can_lengthen_an_episode(tmp_path):
     bindings = ["Gym.name = 'NoiseDict-v0'", "Runner.max_steps_per_episode = 40", *UNSCALED]
     ginrl.train(tmp_path, CARTPOLE, [*bindings, "Runner.num_iterations = 1"], progress=Progress())
     assert {row["length"] for row in rows(tmp_path / "episodes.csv")} == {"40"}
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "is_idle"),
+    [("Wrapped", 26, True), ("Wrapped", 25, False), ("Dict", 26, False)],
+)
+def test_a_limit_that_cannot_be_lengthened_says_so(name, steps, is_idle):
+    bindings = [f"Gym.name = 'Noise{name}-v0'", f"Runner.max_steps_per_episode = {steps}"]
+    notes = "".join(ginrl.check(CARTPOLE, [*bindings, *UNSCALED]).notes)
+    assert ("no effect: the environment itself ends each episode within 25" in notes) == is_idle
 
 
 @pytest.mark.parametrize("spelling", ["cartpole", "CartPole", " cartpole-V1 "])

@@ -69,6 +69,18 @@ def test_groups_are_named_by_the_bindings_that_differ(tmp_path):
     assert frame.run.tolist() == ["Pong1", "Pong2", "Qbert1", "Qbert2"]
 
 
+def test_an_algorithm_goes_by_its_published_name(unbroken, tmp_path):
+    names = {"c51": "C51", "full_rainbow": "Rainbow", "double_dqn": "Double DQN", "iqn": "IQN"}
+    for config, name in names.items():
+        checked = ginrl.check(f"classic/{config}_cartpole.gin")
+        assert checked.agent == "DQN" and checked.summary.startswith(f"{name} on CartPole")
+        run = make_run(tmp_path / config, [1], gin_file=f"classic/{config}_cartpole.gin")
+        record = json.loads((run / "run.json").read_text())
+        (run / "run.json").write_text(json.dumps(record | {"algorithm": checked.algorithm}))
+    assert {group.label for group in ginrl.load(tmp_path).groups} == set(names.values())
+    assert ginrl.load(unbroken).runs[0].algorithm == "DQN"
+
+
 def test_of_many_groups_the_best_are_drawn_and_all_are_listed(tmp_path):
     for i in range(12):
         make_run(tmp_path / str(i), [i] * 600, **{"DQN.batch_size": i})
