@@ -47,9 +47,8 @@ def as_run(name, rows):
     config, _, bindings = RUNS[name]
     checked = ginrl.check(config, bindings)
     values = json.loads(json.dumps(checked.config))  # As a run folder records them.
-    run = ginrl.Run(
-        Path(name), name, checked.algorithm, checked.environment, "finished", config=values
-    )
+    run = ginrl.Run(Path(name), name, checked.agent, checked.environment, "finished", config=values)
+    run.algorithm = checked.algorithm
     run.columns = {measure: rows[measure].to_numpy(float) for measure in MEASURES}
     return run
 
