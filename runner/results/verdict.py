@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,12 @@ class Comparison:
     published: float
     low: float
     high: float
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.mean > self.high:
+            return Outcome.ABOVE
+        return Outcome.BELOW if self.mean < self.low else Outcome.WITHIN
 
 
 @dataclass(frozen=True)
@@ -97,7 +104,8 @@ def judge(group: Group) -> Verdict:
     protocol = baseline.protocol
     other_rules = list(_differences(protocol.rules, group.config))
     others = [*_versions(protocol, group), *_differences(protocol.settings, group.config)]
-    comparison = _compare(group, baseline)
+    comparisons = _compare(group, baseline)
+    comparison = comparisons[-1] if comparisons else None
     facts = (protocol.name, comparison, (*other_rules, *others))
     figures = _figures(comparison, baseline) if comparison else ""
     if other_rules:
@@ -107,13 +115,10 @@ def judge(group: Group) -> Verdict:
         first = baseline.steps[_telling_points(baseline)[0]]
         reason = f"The published {protocol.name} can first be compared at step {first:,}."
         return verdict(Outcome.TOO_EARLY, reason, *facts)
-    if comparison.mean > comparison.high:
-        return verdict(Outcome.ABOVE, figures, *facts)
-    if comparison.mean < comparison.low:
-        return verdict(Outcome.BELOW, figures, *facts)
-    if comparison.low <= baseline.mean[0] <= comparison.high:
+    includes_start = comparison.low <= baseline.mean[0] <= comparison.high
+    if comparison.outcome is Outcome.WITHIN and includes_start:
         figures += " That still includes the curve's start, so this is weak evidence."
-    return verdict(Outcome.WITHIN, figures, *facts)
+    return verdict(comparison.outcome, figures + _strays(comparisons[:-1]), *facts)
 
 
 def _differences(published: dict[str, Any], config: dict[str, Any]) -> Iterator[str]:
@@ -144,34 +149,40 @@ def _telling_points(baseline: Baseline) -> np.ndarray:
     return np.flatnonzero(baseline.steps > warm_up)
 
 
-def _compare(group: Group, baseline: Baseline) -> Comparison | None:
-    """Takes the last published point that at least half of the runs under way have passed."""
+def _compare(group: Group, baseline: Baseline) -> list[Comparison]:
+    """Takes each published point that at least half of the runs under way have passed."""
     points = _telling_points(baseline)
-    under_way = [run for run in group.runs if run.step >= baseline.steps[points[0]]]
-    for i in reversed(points):
-        end = int(baseline.steps[i])
-        passed = [run for run in under_way if run.step >= end]
-        if 2 * len(passed) < len(under_way):
-            continue
-        start = end - baseline.protocol.iteration_steps
-        if means := [x for run in passed if (x := _mean_return(run, start, end)) is not None]:
+    ends, length = baseline.steps[points], baseline.protocol.iteration_steps
+    under_way = [run for run in group.runs if run.step >= ends[0]]
+    if not under_way:
+        return []
+    reached = np.sort([run.step for run in under_way])[len(under_way) // 2]
+    points, ends = points[ends <= reached], ends[ends <= reached]
+    returns = np.array([_mean_returns(run, ends - length, ends) for run in under_way])
+    comparisons = []
+    for i, end, of_runs in zip(points, ends.tolist(), returns.T, strict=True):
+        if means := of_runs[np.isfinite(of_runs)].tolist():
             centre = float(baseline.mean[i])
             half = max(DEVIATIONS * float(baseline.deviation[i]), SHARE_OF_MEAN * abs(centre))
-            mean = float(np.mean(means))
-            return Comparison(end, mean, len(means), centre, centre - half, centre + half)
-    return None
+            spread = centre - half, centre + half
+            comparisons.append(Comparison(end, fmean(means), len(means), centre, *spread))
+    return comparisons
 
 
-def _mean_return(run: Run, start: int, end: int) -> float | None:
-    """Returns the mean of the training episodes that ended after `start`, up to `end`."""
-    steps, returns = run.column("step"), run.column("train_return")
-    if end in steps and (start == 0 or start in steps):  # The iterations add up to it.
+def _mean_returns(run: Run, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Returns the mean of the training episodes that ended in each span, or NaN."""
+    steps, returns, passed = run.column("step"), run.column("train_return"), ends <= run.step
+    if np.isin([starts[passed], ends[passed]], [0, *steps]).all():  # The iterations add up to them.
         counts = np.nan_to_num(run.column("train_episodes"), nan=1)
     else:
         steps, returns = run.training_episodes
         counts = np.ones_like(returns)
-    inside = (start < steps) & (steps <= end) & np.isfinite(returns) & (counts > 0)
-    return float(np.average(returns[inside], weights=counts[inside])) if inside.any() else None
+    span = np.searchsorted(ends[:-1], steps)
+    inside = passed[span] & (starts[span] < steps) & (steps <= ends[span])
+    inside &= np.isfinite(returns) & (counts > 0)
+    totals = (np.bincount(span[inside], x[inside], len(ends)) for x in (returns * counts, counts))
+    with np.errstate(invalid="ignore"):
+        return np.divide(*totals)
 
 
 def _figures(comparison: Comparison, baseline: Baseline) -> str:
@@ -180,4 +191,16 @@ def _figures(comparison: Comparison, baseline: Baseline) -> str:
         f"At step {comparison.step:,} the training return is {comparison.mean:,.1f}{runs}; "
         f"the published {baseline.protocol.name} has {comparison.published:,.1f}, "
         f"with a spread of {comparison.low:,.1f} to {comparison.high:,.1f}."
+    )
+
+
+def _strays(earlier: list[Comparison]) -> str:
+    """Returns a sentence on the earlier points that were outside the spread, if any were."""
+    if not (outside := [each for each in earlier if each.outcome is not Outcome.WITHIN]):
+        return ""
+    last = outside[-1]
+    return (
+        f" It was outside the spread at {len(outside)} of {len(earlier)} earlier points: "
+        f"{'last ' * (len(outside) > 1)}at step {last.step:,}, with {last.mean:,.1f} "
+        f"against {last.low:,.1f} to {last.high:,.1f}."
     )

@@ -59,6 +59,20 @@ def test_a_run_between_published_points_is_judged_at_the_last_one(tmp_path):
     assert (verdict.outcome, verdict.comparison.step) == (Outcome.WITHIN, 5_250_000)
 
 
+@pytest.mark.parametrize(
+    ("returns", "told"),
+    [
+        ([1.8, 6.5, 15], None),
+        ([1.8, 8.5, 15], "at 1 of 2 earlier points: at step 500,000, with 8.5 against 5.9 to 7.2."),
+        ([0.5, 8.5, 3, 19], "at 3 of 3 earlier points: last at step 750,000, with 3.0 against"),
+    ],
+)
+def test_earlier_points_outside_the_spread_are_told(tmp_path, returns, told):
+    verdict = verdict_on(make_run(tmp_path / "run", returns, "Atari.game = 'Breakout'"))
+    assert verdict.outcome is Outcome.WITHIN
+    assert told in verdict.explanation if told else "earlier" not in verdict.explanation
+
+
 def test_seeds_are_averaged_and_a_straggler_does_not_hold_them_back(tmp_path):
     for seed, returns in enumerate([[0, 0, -22], [0, 0, -10], [-20], []]):
         make_run(tmp_path / str(seed), returns, seed=seed, state="running")
