@@ -66,10 +66,10 @@ class RunFolder:
             )
         return record
 
-    def has_finished(self, iterations: int) -> bool:
+    def has_finished(self, total_steps: int) -> bool:
         """Returns whether a run is here that has nothing left to train."""
         record = self.record() if self.holds_run() else {}
-        return record.get("state") == "finished" and record["iteration"] >= iterations
+        return record.get("state") == "finished" and record["step"] >= total_steps
 
     def write_record(self, record: dict[str, Any]) -> None:
         files.write_text(self.record_file, json.dumps(record, indent=2) + "\n")

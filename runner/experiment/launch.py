@@ -61,7 +61,7 @@ def prepare(
         used += inherited.source.stored_bytes()  # Its files are linked, and not copied.
         note = f"Reuses these stages of {inherited.source.path}: {', '.join(inherited.names)}."
         experiment = dataclasses.replace(experiment, notes=(*experiment.notes, note))
-    is_done = folder and folder.has_finished(experiment.runner.iterations)
+    is_done = folder and folder.has_finished(experiment.runner.total_steps)
     if not is_done and (problems := list(shortfalls(experiment, need, path, used))):
         raise Refused(*problems)
     return Launch(experiment, need, mirror, inherited)

@@ -53,7 +53,7 @@ class _Session:
         self._stalled_iteration = -1
 
     def run(self) -> None:
-        if self._folder.has_finished(self._runner.iterations):
+        if self._folder.has_finished(self._runner.total_steps):
             self._finish()
             self._progress.say(f"Nothing to do: {self._record['iteration']} iterations are done.")
             return

@@ -84,9 +84,8 @@ class Run:
         folder = RunFolder(self.folder)
         if not folder.holds_run():
             return None
-        record = folder.record()
+        is_done, record = folder.has_finished(self.total_steps), folder.record()
         self.step = record["step"]
-        is_done = record["state"] == State.FINISHED and self.step >= self.total_steps
         self.state = State.FINISHED if is_done else State.STOPPED if self.step else State.WAITING
         return record
 
