@@ -224,6 +224,11 @@ def test_the_last_batch_size_reaches_a_subclass_of_the_agent(first, last):
     assert actual["_ChangedDQN.batch_size"] == 6
 
 
+def test_a_subclass_of_the_agent_goes_by_its_own_name():
+    _, *bindings = agent("jax_quantile", "Runner.agent = @_ChangedDQN()")
+    assert ginrl.check(gin_bindings=bindings).algorithm == "_ChangedDQN"
+
+
 def test_a_replaced_part_leaves_no_notes_about_its_defaults():
     assert notes(*agent("dqn", "DQN.network = @ImpalaNetwork()", "DQN.optimizer = @SGD()")) == ""
 
