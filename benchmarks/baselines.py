@@ -16,16 +16,20 @@ from benchmarks.metered import peak_bytes
 from ginrl import units
 
 DOCS = Path(__file__).parents[1] / "docs"
-# Threads change rounding. With their number fixed, a run repeats whatever the number of cores.
-BREAKOUT = ["Atari.game = 'Breakout'", "Runner.seed = 1", "Runner.threads = 2"]
+BREAKOUT = "Atari.game = 'Breakout'"
+
+
+def seeded(seed, *, threads):
+    """Threads change rounding. With their number fixed, a run repeats on any number of cores."""
+    return [f"Runner.seed = {seed}", f"Runner.threads = {threads}"]
+
+
 RUNS = {
-    "dqn": ("atari/dqn.gin", 5, BREAKOUT),
-    "rainbow": ("atari/rainbow.gin", 2, BREAKOUT),
-    "iqn": ("atari/iqn.gin", 1, BREAKOUT),
-    **{
-        f"sac-{seed}": ("mujoco/sac.gin", 101, [f"Runner.seed = {seed}", "Runner.threads = 1"])
-        for seed in (1, 2, 3)
-    },
+    "dqn": ("atari/dqn.gin", 5, [BREAKOUT, *seeded(1, threads=2)]),
+    "dqn-2": ("atari/dqn.gin", 2, [BREAKOUT, *seeded(2, threads=2)]),
+    "rainbow": ("atari/rainbow.gin", 2, [BREAKOUT, *seeded(1, threads=2)]),
+    "iqn": ("atari/iqn.gin", 1, [BREAKOUT, *seeded(1, threads=2)]),
+    **{f"sac-{n}": ("mujoco/sac.gin", 101, seeded(n, threads=1)) for n in (1, 2, 3)},
 }
 MEASURES = ["step", "train_return", "train_episodes"]
 
