@@ -1,8 +1,9 @@
-"""What XLA is told about GPUs. It listens only once, when JAX is first used."""
+"""What a GPU costs a run, and what XLA is told about it before JAX is first used."""
 
 import os
 import sys
 
+HOST_BYTES = 600_000_000  # The RAM that CUDA and its libraries add, from docs/performance.md.
 _DETERMINISTIC = "--xla_gpu_deterministic_ops"
 _came_too_late = False
 

@@ -42,3 +42,9 @@ def test_the_users_flag_stays_and_the_run_records_what_it_means(
     assert os.environ["XLA_FLAGS"] == flags
     assert json.loads((tmp_path / "run.json").read_text())["exact"] is exact
     assert ("XLA_FLAGS turns them off" in said.text) is not exact
+
+
+def test_the_forecast_covers_the_ram_that_dqn_took_on_a_gpu(monkeypatch):
+    assert ginrl.check("atari/dqn.gin").ram_bytes < 1e9 or compute.is_on_gpu()
+    monkeypatch.setattr(compute, "is_on_gpu", lambda: True)
+    assert 1.35e9 < ginrl.check("atari/dqn.gin").ram_bytes < 1.5e9

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ginrl import units
+from ginrl import gpu, units
 from ginrl.envs.player import Player
 from ginrl.errors import Problem
 from ginrl.experiment import machine, tracing
@@ -69,7 +69,7 @@ class Forecast:
         return self.stored_steps * self.bytes_per_step
 
 
-def forecast(experiment: Experiment) -> Forecast:
+def forecast(experiment: Experiment, *, on_gpu: bool) -> Forecast:
     """Traces the agent, and plays the environment at random for a moment."""
     runner, agent = experiment.runner, experiment.agent
     footprint = tracing.footprint(agent)
@@ -94,6 +94,7 @@ def forecast(experiment: Experiment) -> Forecast:
     checkpoints = (KEPT + 1.5) * (footprint.state_bytes + tails)  # And a new one, and the best.
     ram = (
         PROCESS_BYTES
+        + gpu.HOST_BYTES * on_gpu
         + players_bytes
         + STATE_COPIES * footprint.state_bytes
         + SCRATCH_COPIES * max((cost.scratch_bytes for cost in footprint.work), default=0)

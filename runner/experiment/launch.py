@@ -107,7 +107,7 @@ def _forecast(experiment: Experiment) -> tuple[Experiment, Forecast]:
     """Also notes users' bindings whose configurable even this rehearsal never called."""
     config = experiment.config
     with refusing_errors(config.place("Runner.agent")), config.visible_to_gin() as called:
-        need = forecast(experiment)
+        need = forecast(experiment, on_gpu=compute.is_on_gpu())
     idle = [name for name in config.loose if config.parts[name].entry.selector not in called]
     notes = [
         f"{binding.place} has no effect unless {owner} is marked @gin.configurable, "

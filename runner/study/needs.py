@@ -67,7 +67,7 @@ def needs_of(settings: Sequence[Setting], axes: Sequence[Axis], deadline: float)
 def _forecast(config: Config) -> Forecast:
     experiment = plan(Resolution(config))  # Validation may have lent it another game's task.
     with refusing_errors(config.place("Runner.agent")), config.visible_to_gin():
-        return forecast(experiment)
+        return forecast(experiment, on_gpu=False)  # The executor knows who gets one.
 
 
 def _holds_floats(axis: Axis) -> bool:

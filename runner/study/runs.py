@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ginrl import gpu
 from ginrl.config.frozen import Config
 from ginrl.experiment.folder import RunFolder
 
@@ -21,12 +22,15 @@ class State(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Need:
-    """A run's forecast. `disk_bytes` includes `replay_bytes`."""
+    """A run's forecast, on a CPU. `disk_bytes` includes `replay_bytes`."""
 
     ram_bytes: int
     disk_bytes: int
     replay_bytes: int
     seconds: float
+
+    def ram(self, *, on_gpu: bool) -> int:
+        return self.ram_bytes + gpu.HOST_BYTES * on_gpu
 
 
 @dataclass(eq=False)

@@ -123,6 +123,8 @@ def pack(tmp_path, runs, monkeypatch):
         ({"ram": 60 * GB}, 1),
         ({"max_parallel": 5}, 5),
         ({"gpus": "0"}, 4),
+        ({"ram": 11 * GB}, 4),
+        ({"ram": 11 * GB, "gpus": "0"}, 3),  # CUDA takes RAM too.
         ({"gpus": "0", "runs_per_gpu": 0}, 8),
     ],
 )

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import ginrl
+from ginrl import gpu
 from ginrl.study import sweep
 from ginrl.study.executors import Options
 from ginrl.study.folder import SweepFolder
@@ -81,7 +82,7 @@ def test_arrays_ask_for_the_forecast_and_the_given_options(tmp_path, commands, m
     wanted += ["partition='a b'", "time=1-00", "exclusive"]
     assert {f"#SBATCH --{option}" for option in wanted} <= set(lines)
     (memory,) = {line.partition("=")[2] for line in lines if "--mem=" in line}
-    assert int(memory.removesuffix("M")) * 2**20 > ginrl.check(CARTPOLE).ram_bytes
+    assert int(memory.removesuffix("M")) * 2**20 > ginrl.check(CARTPOLE).ram_bytes + gpu.HOST_BYTES
 
 
 def test_queued_jobs_are_followed_and_not_submitted_twice(tmp_path, commands):

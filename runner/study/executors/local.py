@@ -25,13 +25,14 @@ class Room:
     cores: int
     ram_bytes: float
     runs: float
+    has_gpus: bool
 
     def holds(self, runs: Sequence[Run]) -> bool:
         """One run always may start, since waiting would free nothing for it."""
         return len(runs) == 1 or (
             len(runs) <= self.runs
             and sum(run.threads for run in runs) <= self.cores
-            and sum(run.need.ram_bytes for run in runs) <= self.ram_bytes
+            and sum(run.need.ram(on_gpu=self.has_gpus) for run in runs) <= self.ram_bytes
         )
 
 
@@ -45,16 +46,15 @@ class Local(Executor):
         self._gpu_of: dict[Run, str] = {}
 
     def start(self, runs: Sequence[Run]) -> str:
+        self._gpus = visible_gpus() if self._options.gpu_sharers else []
         memory, largest = machine.memory_bytes(), max(runs, key=lambda run: run.need.ram_bytes)
-        if (ram := largest.need.ram_bytes) > memory:
+        if (ram := largest.need.ram(on_gpu=bool(self._gpus))) > memory:
             cause = f"it needs {units.size(ram)} of RAM, and this machine has {units.size(memory)}."
             raise Refused(Problem(largest.name, cause, "`ginrl check` offers bindings that fit."))
-        self._gpus = visible_gpus() if self._options.gpu_sharers else []
         spare = min(memory - psutil.Process().memory_info().rss, psutil.virtual_memory().available)
         limits = [self._options.max_parallel, len(self._gpus) * self._options.gpu_sharers]
-        self._room = Room(
-            machine.cores(), RAM_SHARE * spare, min(filter(None, [*limits, len(runs)]))
-        )
+        most = min(filter(None, [*limits, len(runs)]))
+        self._room = Room(machine.cores(), RAM_SHARE * spare, most, bool(self._gpus))
         self._waiting.extend(runs)
         self._fill()
         spare_ram = units.size(self._room.ram_bytes)

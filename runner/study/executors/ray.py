@@ -81,10 +81,13 @@ class Ray(Executor):
                 name=run.name,
                 num_cpus=run.threads,
                 num_gpus=self._gpu_share,
-                memory=run.need.ram_bytes,
+                memory=self._ram(run),
                 retry_exceptions=[Killed],
             )
             self._tasks[request.remote(self._folder.job(run), bool(self._gpu_share))] = run
+
+    def _ram(self, run: Run) -> int:
+        return run.need.ram(on_gpu=bool(self._gpu_share))
 
     def _check_fit(self, runs: Sequence[Run], nodes: Sequence[dict[str, Any]]) -> None:
         """Ray would keep a task that no node can hold waiting for ever."""
@@ -94,8 +97,8 @@ class Ray(Executor):
             if resources.get("GPU", 0) >= self._gpu_share
         }
         for run in runs:
-            if not any(run.threads <= cpus and run.need.ram_bytes <= ram for cpus, ram in sizes):
-                need = f"{run.threads} CPUs and {units.size(run.need.ram_bytes)} of RAM"
+            if not any(run.threads <= cpus and self._ram(run) <= ram for cpus, ram in sizes):
+                need = f"{run.threads} CPUs and {units.size(self._ram(run))} of RAM"
                 fix = "lower Runner.threads, shrink the run, or add a larger node."
                 raise Refused(Problem(run.name, f"no Ray node has {need}.", fix))
 

@@ -86,7 +86,8 @@ class Slurm(Executor):
         minutes = TIME_MARGIN * max(run.seconds_left for run in runs) / 60 + SPARE_MINUTES
         options: dict[str, Any] = {"requeue": True, **self._sbatch_options, "job_name": self._name}
         if not any(name.startswith("mem_per") for name in options):
-            ram = RAM_MARGIN * max(run.need.ram_bytes for run in runs)
+            # A partition may give a job a GPU that no option asks for.
+            ram = RAM_MARGIN * max(run.need.ram(on_gpu=True) for run in runs)
             options.setdefault("mem", f"{math.ceil(ram / 2**20)}M")
         executor = submitit.AutoExecutor(
             self._logs_dir, self.cluster, slurm_max_num_timeout=MAX_REQUEUES
