@@ -19,6 +19,7 @@ from ginrl.experiment.record import Record
 from ginrl.results.logs import Logs
 
 REFRESH_SECONDS = 0.25
+RELEASE_SECONDS = 30  # After each release of freed memory, an update faults its scratch in again.
 _KEPT_SAFE = "The last checkpoint is kept, and the same command continues from it."
 
 
@@ -133,7 +134,7 @@ class _Session:
         loop, progress, need = self.loop, self._progress, self._launch.forecast
         share = need.evaluation_seconds / max(need.training_seconds, 1e-9)
         outline = Outline(self._runner.total_steps, self._runner.agent.warm_up_steps, share)
-        refresh_at, has_trained = 0.0, False
+        refresh_at, release_at, has_trained = 0.0, 0.0, False
         save_at = time.monotonic() + self._runner.checkpoint_seconds
         with contextlib.ExitStack() as stack:
             stop = stack.enter_context(deferred_signals())
@@ -152,6 +153,9 @@ class _Session:
                     self._save("running")
                     has_trained = False
                     save_at = time.monotonic() + self._runner.checkpoint_seconds
+                if point is Point.ITERATION_END or now >= release_at:
+                    release_at = now + RELEASE_SECONDS
+                    compute.release_freed_memory()
                 if point is Point.ITERATION_END:
                     progress.iteration(loop.last_row)
                 elif now >= refresh_at or point is Point.TRAINED:
@@ -183,7 +187,6 @@ class _Session:
         if self._mirror and (self._mirror.due or state != "running"):
             self._mirror.push()
         self._watch_disk()
-        compute.release_freed_memory()
 
     def _write_record(self, state: str) -> None:
         position = self.loop.position

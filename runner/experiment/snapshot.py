@@ -37,54 +37,8 @@ class Snapshot:
 
 def capture(state: Any, root: Path) -> Snapshot:
     """Returns a snapshot that shares memory with `state`. Paths in it must lie under `root`."""
-    snapshot = Snapshot()
-    stored: dict[int, tuple[int, Any]] = {}  # Keeps each array alive, so its id stays its own.
-
-    def store(value: Any, where: str) -> int:
-        if id(value) not in stored:
-            stored[id(value)] = len(stored), value
-            snapshot.arrays.append(np.asarray(value))
-            if snapshot.arrays[-1].dtype.hasobject:
-                raise TypeError(f"{where} is an array of objects, which cannot be saved")
-        return stored[id(value)][0]
-
-    def encode(value: Any, where: str) -> Any:
-        if value is None or type(value) in (bool, int, float, str):
-            return value
-        if isinstance(value, Future):
-            return encode(value.result(), where)
-        if isinstance(value, jax.Array):
-            if jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
-                return ["key", store(jax.random.key_data(value), where)]
-            return ["jax", store(value, where)]
-        if isinstance(value, np.ndarray | np.generic):
-            return ["array" if isinstance(value, np.ndarray) else "scalar", store(value, where)]
-        if isinstance(value, bytes):
-            return ["bytes", store(np.frombuffer(value, np.uint8), where)]
-        if isinstance(value, Path):
-            snapshot.files.append(value.relative_to(root).as_posix())
-            return ["file", snapshot.files[-1]]
-        if isinstance(value, np.random.Generator):
-            return ["generator", encode(_generator_state(value), where)]
-        if hasattr(value, "state_dict"):
-            return ["object", encode(value.state_dict(), where)]
-        if (fields := _fields(value)) is not None:
-            name = f"{type(value).__module__}:{type(value).__qualname__}"
-            return ["record", {k: encode(v, f"{where}.{k}") for k, v in fields.items()}, name]
-        if isinstance(value, dict):
-            items = value.items()
-            return ["dict", [[encode(k, where), encode(v, f"{where}[{k!r}]")] for k, v in items]]
-        if isinstance(value, collections.deque):
-            return ["deque", encode(list(value), where), value.maxlen]
-        if type(value).__name__ in _SEQUENCES:
-            return [type(value).__name__, [encode(item, f"{where}[...]") for item in value]]
-        raise TypeError(
-            f"{where} is a {type(value).__name__}, which cannot be saved: keep it on the agent if "
-            "it never changes, or give it state_dict and load_state_dict methods"
-        )
-
-    snapshot.tree = encode(state, "state")
-    return snapshot
+    encode = _Encoder(root)
+    return Snapshot(encode(state, "state"), encode.arrays, encode.files)
 
 
 def restore(template: Any, tree: Any, arrays: list[np.ndarray], root: Path) -> Any:
@@ -93,48 +47,107 @@ def restore(template: Any, tree: Any, arrays: list[np.ndarray], root: Path) -> A
     `template` is a fresh state. Its generators, and its objects with `load_state_dict`, are
     restored in place. A state of only containers, arrays and numbers needs none.
     """
-    generators: list[tuple[np.random.Generator, dict[str, Any]]] = []
+    decode = _Decoder(arrays, root)
+    restored = decode(template, tree)
+    for generator, state in decode.generators:  # A defaultdict's factory may have drawn since.
+        _set_generator(generator, state)
+    return restored
 
-    def decode(old: Any, node: Any) -> Any:
+
+# These are classes since a closure that calls itself is a cycle, which would keep every array alive
+# until the garbage collector came.
+class _Encoder:
+    def __init__(self, root: Path) -> None:
+        self.arrays: list[np.ndarray] = []
+        self.files: list[str] = []
+        self._root = root
+        self._stored: dict[int, tuple[int, Any]] = {}  # Holds each array, so its id stays its own.
+
+    def __call__(self, value: Any, where: str) -> Any:
+        if value is None or type(value) in (bool, int, float, str):
+            return value
+        if isinstance(value, Future):
+            return self(value.result(), where)
+        if isinstance(value, jax.Array):
+            if jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
+                return ["key", self._store(jax.random.key_data(value), where)]
+            return ["jax", self._store(value, where)]
+        if isinstance(value, np.ndarray | np.generic):
+            kind = "array" if isinstance(value, np.ndarray) else "scalar"
+            return [kind, self._store(value, where)]
+        if isinstance(value, bytes):
+            return ["bytes", self._store(np.frombuffer(value, np.uint8), where)]
+        if isinstance(value, Path):
+            self.files.append(value.relative_to(self._root).as_posix())
+            return ["file", self.files[-1]]
+        if isinstance(value, np.random.Generator):
+            return ["generator", self(_generator_state(value), where)]
+        if hasattr(value, "state_dict"):
+            return ["object", self(value.state_dict(), where)]
+        if (fields := _fields(value)) is not None:
+            name = f"{type(value).__module__}:{type(value).__qualname__}"
+            return ["record", {k: self(v, f"{where}.{k}") for k, v in fields.items()}, name]
+        if isinstance(value, dict):
+            items = value.items()
+            return ["dict", [[self(k, where), self(v, f"{where}[{k!r}]")] for k, v in items]]
+        if isinstance(value, collections.deque):
+            return ["deque", self(list(value), where), value.maxlen]
+        if type(value).__name__ in _SEQUENCES:
+            return [type(value).__name__, [self(item, f"{where}[...]") for item in value]]
+        raise TypeError(
+            f"{where} is a {type(value).__name__}, which cannot be saved: keep it on the agent if "
+            "it never changes, or give it state_dict and load_state_dict methods"
+        )
+
+    def _store(self, value: Any, where: str) -> int:
+        if id(value) not in self._stored:
+            self._stored[id(value)] = len(self.arrays), value
+            self.arrays.append(np.asarray(value))
+            if self.arrays[-1].dtype.hasobject:
+                raise TypeError(f"{where} is an array of objects, which cannot be saved")
+        return self._stored[id(value)][0]
+
+
+class _Decoder:
+    def __init__(self, arrays: list[np.ndarray], root: Path) -> None:
+        self.generators: list[tuple[np.random.Generator, dict[str, Any]]] = []
+        self._arrays, self._root = arrays, root
+
+    def __call__(self, old: Any, node: Any) -> Any:
         match node:
             case ["array" | "scalar" | "jax" | "key" | "bytes" as kind, index]:
-                return _FROM_ARRAY[kind](arrays[index])
+                return _FROM_ARRAY[kind](self._arrays[index])
             case ["file", name]:
                 if not is_inside_run(name):
                     raise ValueError(f"{name} is outside the run")
-                return root / name
+                return self._root / name
             case ["generator", state]:
                 generator = old if isinstance(old, np.random.Generator) else np.random.default_rng()
-                generators.append((generator, decode(None, state)))
-                return _set_generator(*generators[-1])
+                self.generators.append((generator, self(None, state)))
+                return _set_generator(*self.generators[-1])
             case ["object", state]:
                 if not hasattr(old, "load_state_dict"):
                     raise ValueError("`start` must make each object that has a state_dict")
-                old.load_state_dict(decode(None, state))
+                old.load_state_dict(self(None, state))
                 return old
             case ["record", fields, name]:
                 known = _fields(old)
-                values = {k: decode((known or {}).get(k), v) for k, v in fields.items()}
+                values = {k: self((known or {}).get(k), v) for k, v in fields.items()}
                 return _refill(_blank_record(name) if known is None else old, values)
             case ["dict", items]:
                 known = old if isinstance(old, dict) else {}
-                pairs = [(decode(None, key), value) for key, value in items]
-                values = {key: decode(_entry(known, key, value), value) for key, value in pairs}
+                pairs = [(self(None, key), value) for key, value in items]
+                values = {key: self(_entry(known, key, value), value) for key, value in pairs}
                 result = copy.copy(known)  # So a defaultdict stays one.
                 result.clear()
                 result.update(values)
                 return result
             case ["deque", items, maxlen]:
-                return collections.deque(decode(None, items), maxlen)
+                return collections.deque(self(None, items), maxlen)
             case ["tuple" | "list" | "set" as kind, items]:
                 olds = iter(old if isinstance(old, list | tuple) else ())
-                return _SEQUENCES[kind](decode(next(olds, None), item) for item in items)
+                return _SEQUENCES[kind](self(next(olds, None), item) for item in items)
         return node
-
-    restored = decode(template, tree)
-    for generator, state in generators:  # A defaultdict's factory may have drawn from one since.
-        _set_generator(generator, state)
-    return restored
 
 
 def _entry(fresh: dict[Any, Any], key: Any, node: Any) -> Any:

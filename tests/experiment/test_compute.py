@@ -30,7 +30,7 @@ def test_a_program_that_a_kill_left_empty_is_dropped(tmp_path):
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is told to keep it")
-def test_a_checkpoint_hands_freed_memory_back(tmp_path):
+def test_a_run_hands_freed_memory_back(tmp_path):
     ginrl.check(CARTPOLE)
     blocks = [np.ones(16 << 20, np.uint8) for _ in range(25)]
     del blocks[:-1]

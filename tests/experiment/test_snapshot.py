@@ -1,6 +1,8 @@
 import collections
 import dataclasses
+import gc
 import json
+import weakref
 from pathlib import Path
 from typing import NamedTuple
 
@@ -117,3 +119,16 @@ def test_what_cannot_be_saved_is_named():
 def test_a_tree_can_neither_leave_the_run_nor_run_code(tree):
     with pytest.raises((ValueError, KeyError)):
         restore(None, json.loads(tree), [], Path())
+
+
+def test_saving_and_restoring_hold_no_array_afterwards(tmp_path):
+    """A cycle would keep a copy of the networks until the collector came, minutes later."""
+    gc.disable()
+    try:
+        saved = capture({"weights": np.ones(3)}, tmp_path)
+        restore(None, saved.tree, saved.arrays, tmp_path)
+        array = weakref.ref(saved.arrays[0])
+        del saved
+        assert array() is None
+    finally:
+        gc.enable()
