@@ -16,6 +16,12 @@ def pytest_configure(config):
         os.environ["XLA_FLAGS"] += " --xla_backend_optimization_level=1"
 
 
+@pytest.fixture
+def cpu_forecasts(monkeypatch):
+    """Forecasts of RAM are those for a CPU, also on a machine with a GPU."""
+    monkeypatch.setattr("ginrl.gpu.HOST_BYTES", 0)
+
+
 @pytest.fixture(scope="session")
 def unbroken(tmp_path_factory):
     """The shrunken CartPole run, never stopped. Copy it before changing it."""

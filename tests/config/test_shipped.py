@@ -9,7 +9,7 @@ from tests.support import skipping_absent_packages
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", shipped_configs())
-def test_a_shipped_config_passes_check_with_no_notes(name, monkeypatch):
+def test_a_shipped_config_passes_check_with_no_notes(name, monkeypatch, cpu_forecasts):
     # World Models at the paper's size take more disk than many machines have free.
     monkeypatch.setattr("ginrl.experiment.machine.free_disk_bytes", lambda path: 10**12)
     with skipping_absent_packages():

@@ -13,7 +13,7 @@ def offered(message):
     return re.search(r'--gin_bindings "(.*?)"', message)[1]
 
 
-def test_the_default_atari_run_is_forecast_at_about_a_gigabyte_and_little_disk():
+def test_the_default_atari_run_is_forecast_at_about_a_gigabyte_and_little_disk(cpu_forecasts):
     result = ginrl.check("atari/dqn.gin")
     assert 0.4e9 < result.ram_bytes < 1.2e9
     assert 0.1e9 < result.disk_bytes < 0.6e9  # Raw frames would be 7 GB.

@@ -120,7 +120,7 @@ def test_dopamine_names_are_swept_as_the_native_ones(dry):
     assert names(runs) == ["DQN.gamma=0.5,seed=1", "DQN.gamma=0.9,seed=1"]
 
 
-def test_settings_that_are_not_forecast_follow_those_that_are(dry, capsys):
+def test_settings_that_are_not_forecast_follow_those_that_are(dry, capsys, cpu_forecasts):
     over = ["Atari.game = ['Pong', 'Alien']", "Runner.num_iterations = [10, 20]"]
     runs = dry([*over, "DQN.batch_size = [32, 512]"], files="atari/dqn.gin")
     assert "2 of the 8 settings were forecast" in capsys.readouterr().out
