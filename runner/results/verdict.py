@@ -172,7 +172,8 @@ def _compare(group: Group, baseline: Baseline) -> list[Comparison]:
 def _mean_returns(run: Run, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Returns the mean of the training episodes that ended in each span, or NaN."""
     steps, returns, passed = run.column("step"), run.column("train_return"), ends <= run.step
-    if np.isin([starts[passed], ends[passed]], [0, *steps]).all():  # The iterations add up to them.
+    edges = {*starts[passed].tolist(), *ends[passed].tolist()}
+    if edges <= {0, *steps.tolist()}:  # The iterations add up to them.
         counts = np.nan_to_num(run.column("train_episodes"), nan=1)
     else:
         steps, returns = run.training_episodes
